@@ -11,6 +11,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::cluster;
 use crate::inputs::Given;
+use crate::verbs::Product;
 
 /// Fleets of coding agents, run as declarative resources.
 #[derive(Parser)]
@@ -102,7 +103,7 @@ pub(crate) struct Run {
     #[command(flatten)]
     pub(crate) inputs: Given,
     #[arg(short, long, value_enum, default_value_t)]
-    pub(crate) output: Detail,
+    pub(crate) output: Product,
     #[command(flatten)]
     pub(crate) subject: crate::subject::Subject,
 }
@@ -196,7 +197,7 @@ pub(crate) enum Verb {
         #[command(flatten)]
         part: Part,
         #[arg(short, long, value_enum, default_value_t)]
-        output: Detail,
+        output: Product,
     },
     /// Print an Agentiflow's rounds, units, findings and messages as they happen. Ctrl-C leaves it going
     Attach {

@@ -64,6 +64,10 @@ pub struct Settings {
     pub mcps: Option<Vec<McpServer>>,
     /// True lets an agent file findings with tools, and takes a script's stdout as SARIF or as findings in JSON.
     pub findings: Option<bool>,
+    /// True gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+    pub use_worktree: Option<bool>,
+    /// Entries of `dependsOn` whose edits its private copy starts with.
+    pub start_from: Option<Vec<String>>,
     /// Checks that must all pass, besides exit status 0.
     pub success_criteria: Option<Vec<Criterion>>,
     /// How long one attempt may take. Defaults to 1800.

@@ -14,8 +14,6 @@ const NOT_YET: &str = "is not executed yet";
 #[schemars(rename_all = "camelCase")]
 #[expect(dead_code, reason = "only the schema is used")]
 pub(crate) struct SpecKeys {
-    scratchboard: Option<bool>,
-    use_worktree: Option<bool>,
     optimizer: Option<Optimizer>,
     #[schemars(range(min = 1))]
     n_run: Option<u32>,

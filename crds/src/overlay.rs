@@ -12,7 +12,7 @@ const MERGED: [&str; 3] = ["env", "provider", "target"];
 
 /// A node's settings and the defaults that reach it.
 pub(crate) struct Layers<'a> {
-    spec: &'a PipelineSpec,
+    pub spec: &'a PipelineSpec,
     node: usize,
     own: &'a Settings,
     /// Chooses among `agentDefaults`.
@@ -54,6 +54,11 @@ impl<'a> Layers<'a> {
         field: impl Fn(&'a Settings) -> &'a Option<Vec<T>>,
     ) -> Vec<T> {
         self.all(field).flatten().cloned().collect()
+    }
+
+    pub(crate) fn uses_worktree(&self) -> bool {
+        self.own.start_from.as_ref().is_some_and(|names| !names.is_empty())
+            || self.strongest(|layer| &layer.use_worktree).unwrap_or(self.spec.use_worktree)
     }
 
     pub(crate) fn provider(&self) -> Option<Provider> {

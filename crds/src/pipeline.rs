@@ -50,6 +50,12 @@ pub struct PipelineSpec {
     /// How often a node with `onFailureRestart` may run. Defaults to 10.
     #[schemars(range(min = 1))]
     pub max_iterations: Option<u32>,
+    /// Gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub use_worktree: bool,
+    /// Collects lines of output that begin with `SCRATCHBOARD:` in a file that every node can read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scratchboard: bool,
     /// Posts each run's results to its commit and pull request. An edit starts no run.
     pub report: Option<Box<crate::Reporting>>,
     /// Posts a signed summary when a run ends. An edit starts no run.
@@ -79,8 +85,17 @@ impl PipelineSpec {
 
     /// Whether a node or a default says `findings: true`.
     pub fn files_findings(&self) -> bool {
+        self.layers().any(|it| it.findings == Some(true))
+    }
+
+    /// Whether it, a node or a default says `useWorktree: true`.
+    pub fn uses_worktrees(&self) -> bool {
+        self.use_worktree || self.layers().any(|it| it.use_worktree == Some(true))
+    }
+
+    fn layers(&self) -> impl Iterator<Item = &Settings> {
         let defaults = self.node_defaults.iter().chain(self.agent_defaults.iter().flat_map(BTreeMap::values));
-        defaults.chain(self.nodes.iter().map(|node| &node.settings)).any(|it| it.findings == Some(true))
+        defaults.chain(self.nodes.iter().map(|node| &node.settings))
     }
 
     /// `maxIterations`, or its default.

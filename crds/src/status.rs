@@ -148,6 +148,8 @@ pub enum Reason {
     OutputTooLarge,
     /// The prompt could not be rendered.
     TemplateError,
+    /// The edits that the node was to start from cannot be merged.
+    EditConflict,
     /// The program could not be started.
     LaunchFailed,
     /// The attempt's worker is gone.

@@ -33,6 +33,12 @@ pub struct Task {
     pub mcps: Vec<McpServer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<bool>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub use_worktree: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub start_from: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scratchboard: bool,
     pub success_criteria: Vec<Criterion>,
     pub timeout_seconds: u32,
     pub retries: u32,
@@ -115,6 +121,9 @@ impl Task {
             skills: layers.concatenated(|it| &it.skills),
             mcps: layers.concatenated(|it| &it.mcps),
             findings: layers.strongest(|it| &it.findings),
+            use_worktree: layers.uses_worktree(),
+            start_from: layers.strongest(|it| &it.start_from).unwrap_or_default(),
+            scratchboard: layers.spec.scratchboard,
             success_criteria: layers.strongest(|it| &it.success_criteria).unwrap_or_default(),
             timeout_seconds: timeout.unwrap_or(1800),
             retries: parsed(layers.strongest(|it| &it.retries), &mut report.key("retries")).unwrap_or(0),

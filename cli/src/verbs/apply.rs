@@ -10,7 +10,7 @@ use agentflow_crds::{Key, Kind, Resource};
 use anyhow::Result;
 
 use super::{Verbs, not_found};
-use crate::args::{Delete, Detail, MayWait};
+use crate::args::{Delete, MayWait};
 use crate::exit::Ended;
 use crate::inputs::Given;
 use crate::manifests::{self, Drafts, Manifest};
@@ -74,7 +74,7 @@ impl<B: Backend> Verbs<B> {
                     ended = ended.max(self.follow_trigger(key, first).await?);
                     continue;
                 }
-                let (outcome, status) = self.conclude(key, Detail::Summary).await?;
+                let (outcome, status) = self.conclude(key, super::Product::Summary).await?;
                 self.await_posts(key, &status).await?;
                 ended = ended.max(outcome);
             }

@@ -21,6 +21,7 @@ use anyhow::Result;
 use futures::TryStreamExt;
 
 pub(crate) use self::findings::Findings;
+pub(crate) use self::read::Product;
 pub(crate) use self::spend::Spending;
 use crate::args::Verb;
 use crate::exit::{Ended, refuse};

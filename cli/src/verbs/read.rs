@@ -10,9 +10,35 @@ use anyhow::{Context, Result};
 use futures::TryStreamExt;
 
 use super::Verbs;
-use crate::args::{Detail, Flow, Part};
+use crate::args::{Flow, Part};
 use crate::exit::refuse;
 use crate::terminal::stdout;
+
+/// What is printed of a run.
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub(crate) enum Product {
+    /// For people
+    #[default]
+    #[value(alias = "text")]
+    Summary,
+    /// For programs
+    Json,
+    /// The edits made in private copies, for `git apply`
+    Patch,
+    /// The notes that nodes left for each other
+    Scratchboard,
+}
+
+impl Product {
+    pub(super) fn view(self) -> View {
+        match self {
+            Self::Summary => View::Output,
+            Self::Json => View::Result,
+            Self::Patch => View::Patch,
+            Self::Scratchboard => View::Scratchboard,
+        }
+    }
+}
 
 impl<B: Backend> Verbs<B> {
     pub(super) async fn logs(&self, part: Part, follow: bool) -> Result<()> {
@@ -20,10 +46,9 @@ impl<B: Backend> Verbs<B> {
         self.print(&key, &run, &Reading { view: View::Logs, node, follow, ..Reading::default() }).await
     }
 
-    pub(super) async fn output(&self, part: Part, detail: Detail) -> Result<()> {
+    pub(super) async fn output(&self, part: Part, product: Product) -> Result<()> {
         let (key, run, node) = self.locate(part).await?;
-        let view = if detail == Detail::Json { View::Result } else { View::Output };
-        self.print(&key, &run, &Reading { view, node, ..Reading::default() }).await
+        self.print(&key, &run, &Reading { view: product.view(), node, ..Reading::default() }).await
     }
 
     pub(super) async fn print(&self, key: &Key, run: &str, reading: &Reading) -> Result<()> {

@@ -10,8 +10,8 @@ use agentflow_hub::Ending;
 use anyhow::{Result, anyhow, bail};
 use futures::TryStreamExt;
 
-use super::Verbs;
-use crate::args::{Detail, Goal};
+use super::{Product, Verbs};
+use crate::args::Goal;
 use crate::exit::Ended;
 use crate::terminal::{note, printable, stdout};
 use crate::view::{self, Progress};
@@ -83,16 +83,16 @@ impl<B: Backend> Verbs<B> {
     }
 
     /// Follows a run, and prints its result.
-    pub(crate) async fn conclude(&self, key: &Key, detail: Detail) -> Result<(Ended, Status)> {
+    pub(crate) async fn conclude(&self, key: &Key, product: Product) -> Result<(Ended, Status)> {
         let (status, summary) = self.follow(key).await?;
-        match (detail, summary, &status.run) {
-            (Detail::Json, Some(_), Some(run)) => {
-                self.print(key, run, &Reading { view: View::Result, ..Reading::default() }).await?;
-            }
-            (Detail::Summary, Some(summary), _) => {
+        match (product, summary, &status.run) {
+            (Product::Summary, Some(summary), _) => {
                 let mut out = stdout();
                 out.write_all(view::outputs(&summary, &self.hint("output", key)).as_bytes())?;
                 out.flush()?;
+            }
+            (_, Some(_), Some(run)) => {
+                self.print(key, run, &Reading { view: product.view(), ..Reading::default() }).await?;
             }
             _ => {}
         }

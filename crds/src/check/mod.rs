@@ -2,6 +2,7 @@
 
 mod budget;
 mod docker;
+mod edits;
 pub(crate) mod messages;
 mod mounts;
 mod network;

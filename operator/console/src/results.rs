@@ -6,6 +6,7 @@ use agentflow_hub::Run;
 use agentflow_plan::NodeIx;
 use serde_json::json;
 
+use crate::streaming::bad_input;
 use crate::summary::last_answer;
 
 /// Writes what `run --output json` prints.
@@ -47,5 +48,26 @@ pub(crate) fn write_outputs(run: &Run, nodes: Option<Vec<NodeIx>>, out: &mut imp
             Err(io::Error::other(format!("`{}` has no output: it is {status}", run.graph.id(node))))
         }
         None => Ok(()),
+    }
+}
+
+/// Writes the patch of a node or group, or else of the run.
+pub(crate) fn write_patch(
+    run: &Run,
+    of: Option<(&str, Vec<NodeIx>)>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let patch = of.map_or_else(|| run.patch(), |(id, nodes)| run.selected_patch(id, nodes));
+    io::copy(&mut patch.map_err(io::Error::other)?.reader()?, out).map(drop)
+}
+
+pub(crate) fn write_scratchboard(run: &Run, names_node: bool, out: &mut impl Write) -> io::Result<()> {
+    let board = run.state().scratchboard.text().to_owned();
+    if names_node {
+        Err(bad_input("the scratchboard is the whole run's; leave the node's name out"))
+    } else if board.is_empty() && !run.graph.spec().scratchboard {
+        Err(io::Error::other("the run has no `scratchboard`"))
+    } else {
+        out.write_all(board.as_bytes())
     }
 }

@@ -28,6 +28,10 @@ pub enum View {
     History,
     /// Output, byte for byte.
     Output,
+    /// The edits of a node, a group or the run, as `git apply` takes them.
+    Patch,
+    /// The scratchboard, as Markdown.
+    Scratchboard,
     /// What attempts wrote.
     Logs,
     /// A fleet's [`Entry`](crate::Entry) a line.
@@ -104,6 +108,8 @@ fn write(runs: &Runs, run: &str, reading: &Reading, sink: &mut Sink) -> io::Resu
         View::Progress => progress::write(&run, reading, sink),
         View::Result => results::write_json(&run, nodes, sink),
         View::Output => results::write_outputs(&run, nodes, sink),
+        View::Patch => results::write_patch(&run, reading.node.as_deref().zip(nodes), sink),
+        View::Scratchboard => results::write_scratchboard(&run, nodes.is_some(), sink),
         View::Account => account::write(&run, reading, sink),
         View::Messages => messages::write_log(&run, reading, sink),
         View::Delivery => messages::write_delivery(

@@ -70,11 +70,14 @@ impl Evidence {
         (finding.severity, finding.line_range) = (record.severity, record.flaw.lines);
         finding.classifications.clone_from(&record.flaw.classes);
         finding.tags = record.tags.iter().cloned().collect();
+        let duplicates: Vec<_> = last(later, most).iter().map(filing).collect::<Result<_, _>>()?;
+        finding.proof =
+            finding.proof.take().or_else(|| duplicates.iter().find_map(|it| it.finding.proof.clone()));
         Ok(Dossier {
             filing: first,
             verdict: record.verdict(),
             verdicts: last(&record.judgements, most).iter().map(judgement).collect::<Result<_, _>>()?,
-            duplicates: last(later, most).iter().map(filing).collect::<Result<_, _>>()?,
+            duplicates,
         })
     }
 }

@@ -87,6 +87,8 @@ pub struct Finding {
     /// Proofs of concept and the like.
     #[serde(default)]
     pub artifacts: Vec<Artifact>,
+    /// A bash script that succeeds in the working directory for as long as the flaw is there. Filing runs nothing.
+    pub proof: Option<String>,
     /// The full report, as it was given.
     pub report: Option<Value>,
     /// Who filed it.

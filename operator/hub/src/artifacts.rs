@@ -66,6 +66,7 @@ impl Run {
             (Artifact::StdoutLog, Some(attempt)) => return Ok(attempt.stream(Stream::Stdout).clone()),
             (Artifact::StderrLog, Some(attempt)) => return Ok(attempt.stream(Stream::Stderr).clone()),
             (Artifact::OutputTxt, Some(attempt)) => return Ok(attempt.output().unwrap_or_default()),
+            (Artifact::DiffPatch, Some(attempt)) => return Ok(attempt.diff().unwrap_or_default()),
             (Artifact::TraceJsonl, Some(attempt)) => {
                 self.events(&attempt)?.iter().try_for_each(|event| writeln!(made, "{event}"))?;
             }
@@ -100,6 +101,10 @@ impl Run {
         match result.as_ref().and_then(Attempt::output) {
             Some(output) => output.head(limit).write_json(out)?,
             None => out.write_all(b"null")?,
+        }
+        if let Some(diff) = result.as_ref().and_then(Attempt::diff) {
+            out.write_all(br#","diff":"#)?;
+            diff.head(limit).write_json(out)?;
         }
         write!(out, ",{}", &rest.to_string()[1..])
     }
@@ -138,6 +143,7 @@ impl Reading {
             Text::Output | Text::FinalResponse => attempt.output(),
             Text::Stdout => Some(attempt.stream(Stream::Stdout).clone()),
             Text::Stderr => Some(attempt.stream(Stream::Stderr).clone()),
+            Text::Diff => attempt.diff(),
         };
         let Some(excerpt) = excerpt else { return Ok(None) };
         if excerpt.len() > MAX_VALUE_BYTES {

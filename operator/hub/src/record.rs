@@ -103,6 +103,11 @@ pub struct Finished {
     pub(crate) stderr: Blob,
     #[serde(default, skip_serializing_if = "Blob::is_empty")]
     pub(crate) answer: Blob,
+    #[serde(default, skip_serializing_if = "Blob::is_empty")]
+    pub(crate) diff: Blob,
+    /// Its lines for the scratchboard.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) notes: String,
 }
 
 /// What a tool's call came to.

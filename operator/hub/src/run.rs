@@ -173,7 +173,7 @@ impl Run {
             started_at: finished.started_at,
             finished_at: Some(entry.at),
             outcome: finished.outcome,
-            streams: [finished.stdout, finished.stderr, finished.answer]
+            streams: [finished.stdout, finished.stderr, finished.answer, finished.diff]
                 .map(|blob| blob.into_excerpt(&self.dir)),
         })
     }
@@ -251,7 +251,7 @@ pub struct Attempt {
     pub finished_at: Option<Timestamp>,
     /// Empty while it runs.
     pub outcome: Outcome,
-    streams: [Excerpt; 3],
+    streams: [Excerpt; Stream::ALL.len()],
 }
 
 impl Attempt {
@@ -263,6 +263,11 @@ impl Attempt {
     /// The node's output.
     pub fn output(&self) -> Option<Excerpt> {
         self.outcome.output.map(|output| self.stream(output.stream).head(output.bytes))
+    }
+
+    /// The changes in its private copy.
+    pub fn diff(&self) -> Option<Excerpt> {
+        self.outcome.has_diff.then(|| self.stream(Stream::Diff).clone())
     }
 
     /// How long it took, or has taken by now.

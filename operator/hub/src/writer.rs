@@ -23,6 +23,8 @@ pub struct Writer {
     run: Arc<Run>,
     journal: Appender,
     views: Option<Views>,
+    /// How much of the scratchboard is in its file.
+    noted: usize,
     observer: Option<Arc<Observer>>,
 }
 
@@ -30,7 +32,7 @@ impl Writer {
     /// Opens the journal of `run` for appending.
     pub fn new(run: Arc<Run>) -> io::Result<Self> {
         let journal = Appender::open(&run.dir.join(JOURNAL), run.state().journal_len)?;
-        Ok(Self { views: Views::open(&run)?, run, journal, observer: None })
+        Ok(Self { views: Views::open(&run)?, noted: 0, run, journal, observer: None })
     }
 
     /// Shows `observer` all that is recorded from here on.
@@ -109,10 +111,21 @@ impl Writer {
         }
         self.account_for(node, &running, &mut outcome)?;
         running.streams.iter().try_for_each(|blob| blob.sync(&self.run.dir))?;
-        let [stdout, stderr, answer] = running.streams;
+        let notes = self.run.notes_of(node, &running)?;
+        let [stdout, stderr, answer, diff] = running.streams;
         let (node, attempt, started_at) = (self.run.graph.id(node).into(), running.attempt, running.since);
         self.record(
-            Record::Finished(Finished { node, attempt, started_at, outcome, stdout, stderr, answer }),
+            Record::Finished(Finished {
+                node,
+                attempt,
+                started_at,
+                outcome,
+                stdout,
+                stderr,
+                answer,
+                diff,
+                notes,
+            }),
             at,
         )
     }
@@ -157,6 +170,7 @@ impl Writer {
             self.run.ledger.close();
         }
         self.views.iter_mut().try_for_each(|views| views.flush(&self.run))?;
+        self.noted = self.run.write_scratchboard(self.noted)?;
         let mut state = self.run.state.write();
         let now = if state.ended.is_some() { Liveness::Ended } else { Liveness::Live };
         self.run.liveness.send_if_modified(|liveness| std::mem::replace(liveness, now) != now);

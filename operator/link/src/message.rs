@@ -18,6 +18,12 @@ pub const VERSION: u32 = 1;
 /// Where a worker puts each [`ToWorker::File`], below its scratch directory.
 pub const FILES_DIR: &str = "artifacts";
 
+/// The run's scratchboard, in [`FILES_DIR`].
+pub const SCRATCHBOARD_FILE: &str = "scratchboard.md";
+
+/// The largest diff of one attempt.
+pub const MAX_DIFF_BYTES: u64 = 64 << 20;
+
 /// Names one attempt within a run.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AttemptId {
@@ -25,6 +31,13 @@ pub struct AttemptId {
     pub node: String,
     /// From 1, counting every launch of that node.
     pub attempt: u32,
+}
+
+impl AttemptId {
+    /// The [`ToWorker::File`] with the edits of its `startFrom`.
+    pub fn starting_patch(&self) -> String {
+        format!("{}/start.patch", self.node)
+    }
 }
 
 /// From the worker.
@@ -108,6 +121,8 @@ pub enum ToWorker {
         /// Whether the file is now complete.
         last: bool,
     },
+    /// The body is the scratchboard from this offset on. Each connection starts at 0.
+    Notes(u64),
     /// Starts an attempt, unless the worker has it already. The body is its prompt.
     Launch(Box<Launch>),
     /// Ends an attempt.
@@ -204,15 +219,17 @@ pub enum Stream {
     Stderr,
     /// An agent's last answer.
     Answer,
+    /// The changes in its private copy, as `git apply` takes them.
+    Diff,
 }
 
 impl Stream {
     /// Each stream, at the index that it casts to.
-    pub const ALL: [Self; 3] = [Self::Stdout, Self::Stderr, Self::Answer];
+    pub const ALL: [Self; 4] = [Self::Stdout, Self::Stderr, Self::Answer, Self::Diff];
 
     /// The ending of its log file.
     pub fn name(self) -> &'static str {
-        ["stdout", "stderr", "answer"][self as usize]
+        ["stdout", "stderr", "answer", "diff"][self as usize]
     }
 }
 
@@ -238,6 +255,9 @@ pub struct Outcome {
     /// Whether it succeeded in a workspace that has been changed, and that will go with the worker.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub edited: bool,
+    /// Whether [`Stream::Diff`] is whole.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_diff: bool,
 }
 
 impl Outcome {

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::calls::Calls;
+use crate::copies::Place;
 use crate::docker::{self, DockerAccess};
 use crate::fleet::{Asks, Carried, Visit};
 use crate::host::{Cover, Host, Suspect};
@@ -36,6 +37,8 @@ pub(crate) struct Attempt {
     pub(crate) host: Arc<Host>,
     /// Empty unless it is [hosted](Self::hosted).
     pub(crate) covers: Arc<[Cover]>,
+    /// Its private copy, once that is made.
+    pub(crate) copy: Option<Arc<Place>>,
     pub(crate) transcript: Arc<Transcript>,
     pub(crate) calls: Arc<Calls>,
     pub(crate) asks: Arc<Asks>,
@@ -58,13 +61,16 @@ pub(crate) enum Exit {
 
 impl Attempt {
     pub(crate) async fn run(&self, prompt: Bytes, cancelled: watch::Receiver<Option<Urgency>>) -> Outcome {
-        self.start_and_judge(prompt, cancelled)
-            .await
-            .unwrap_or_else(|cause| Outcome::failed(Reason::LaunchFailed, cause))
+        let outcome = if self.needs_copy() {
+            Box::pin(self.in_copy(prompt, cancelled)).await
+        } else {
+            self.start_and_judge(prompt, cancelled).await
+        };
+        outcome.unwrap_or_else(|cause| Outcome::failed(Reason::LaunchFailed, cause))
     }
 
     /// The error says why it did not start.
-    async fn start_and_judge(
+    pub(crate) async fn start_and_judge(
         &self,
         prompt: Bytes,
         cancelled: watch::Receiver<Option<Urgency>>,
@@ -94,7 +100,7 @@ impl Attempt {
         prompt: Bytes,
         cancelled: watch::Receiver<Option<Urgency>>,
     ) -> Result<Outcome, String> {
-        let prompt = skills::before(prompt, self).await?;
+        let prompt = skills::before(self.with_scratchboard(prompt), self).await?;
         if self.launch.task.agent == Agent::Builtin {
             let (exit, dir) = Box::pin(builtin::run(self, prompt, cancelled)).await?;
             return Ok(self.judge(exit, dir, None).await);
@@ -243,7 +249,7 @@ fn outcome(
         }
         (Exit::Code(code), None) => (code, failure(Reason::ExitCode, format!("exited with status {code}"))),
     };
-    Outcome { exit_code: Some(exit_code), failure, output: Some(output), spend, usage, edited: false }
+    Outcome { exit_code: Some(exit_code), failure, output: Some(output), spend, usage, ..Outcome::default() }
 }
 
 fn output_range(task: &Task, transcript: &Transcript) -> OutputRange {

@@ -25,7 +25,8 @@ impl Attempt {
     pub(crate) fn confinement(&self) -> Result<Confinement, String> {
         let mut hidden = resolved(self.private_dir.as_deref());
         let mut readable = vec![self.files_dir.to_path_buf()];
-        let mut own = vec![self.workspace(), local::working_dir(self)?];
+        readable.extend(self.copy.iter().flat_map(|copy| copy.history.clone()));
+        let mut own = vec![self.own_workspace(), local::working_dir(self)?];
         if let Some(roots) = self.narrow_roots()? {
             hidden.extend(resolved(&own));
             for root in &roots {

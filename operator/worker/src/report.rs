@@ -49,7 +49,7 @@ pub(crate) fn unkept(error: io::Error) -> Failure {
 
 /// Everything that an attempt has produced.
 pub(crate) struct Transcript {
-    streams: [Spool; 3],
+    streams: [Spool; Stream::ALL.len()],
     /// Also signals each append.
     outcome: watch::Sender<Option<Outcome>>,
 }
@@ -102,7 +102,7 @@ impl Transcript {
 
     async fn send(&self, id: &AttemptId, hub: &mpsc::Sender<Frame<ToHub>>) -> io::Result<()> {
         let mut news = self.outcome.subscribe();
-        let mut offsets = [0; 3];
+        let mut offsets = [0; Stream::ALL.len()];
         loop {
             let outcome = news.borrow_and_update().clone();
             for (stream, offset) in Stream::ALL.into_iter().zip(&mut offsets) {

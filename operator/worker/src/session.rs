@@ -167,6 +167,7 @@ impl Worker {
             self.pause = FIRST_REDIAL;
             match message {
                 ToWorker::File { path, last } => files.receive(&path, &body, last),
+                ToWorker::Notes(offset) => files.receive_notes(offset, &body),
                 ToWorker::Launch(mut launch) => {
                     entrance = Entrance::open(&mut launch, &hub)?;
                     self.launch(*launch, body, files.take_failure());
@@ -218,6 +219,7 @@ impl Worker {
             docker: self.docker.clone(),
             host: self.host.clone(),
             covers: Arc::default(),
+            copy: None,
             private_dir: self.private_dir.clone(),
             transcript: Arc::new(Transcript::new(&self.scratch)),
             calls: self.calls.clone(),

@@ -11,6 +11,7 @@ use crate::support::{Done, Lab, PROGRAM, eventually, kill};
 pub(crate) mod budgets;
 pub(crate) mod changes;
 pub(crate) mod data;
+pub(crate) mod edits;
 pub(crate) mod findings;
 pub(crate) mod flows;
 pub(crate) mod inputs;
@@ -43,6 +44,9 @@ macro_rules! suite {
                 megabytes_of_script_and_of_output_pass_between_nodes
                 an_output_too_large_for_a_prompt_reports_its_size_and_the_limit
                 upstream_text_arrives_verbatim_and_is_never_evaluated;
+            edits:
+                edits_stay_private_pass_to_later_nodes_and_come_out_as_one_patch
+                notes_outlast_a_worker_reach_running_nodes_and_are_named_only_to_agents;
             messages:
                 each_message_of_the_operator_arrives_once_or_the_command_says_why;
             example:

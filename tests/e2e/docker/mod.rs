@@ -2,6 +2,7 @@
 
 mod agents;
 mod boundaries;
+mod edits;
 mod endings;
 mod fields;
 mod privileged;

@@ -106,6 +106,9 @@ impl Dispatcher {
                 );
             }
         };
+        if let Err(why) = self.send_starting_patch(worker, node, &id) {
+            return self.finish(node, Outcome::failed(Reason::EditConflict, why));
+        }
         let (resume, member) = (self.send_conversation(worker, node)?, self.member(node));
         let graph = &self.run().graph;
         let (spec, (task, env_from)) = (graph.spec(), environment.for_worker(graph, task, &route));

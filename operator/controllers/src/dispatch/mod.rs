@@ -3,6 +3,7 @@
 mod asks;
 mod budget;
 mod changes;
+mod edits;
 mod ending;
 mod hiring;
 mod launch;

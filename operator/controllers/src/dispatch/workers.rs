@@ -15,6 +15,8 @@ pub(super) struct Link {
     pub(super) downlink: Downlink,
     /// The attempt that each artifact was last sent for, once its node had ended.
     pub(super) files: HashMap<(NodeIx, Artifact), u32>,
+    /// How much of the scratchboard it has.
+    pub(super) noted: usize,
     /// Attempts sent and not yet ended.
     pub(super) load: usize,
     /// Attempts in the journal that never reached the worker.
@@ -80,7 +82,7 @@ impl Dispatcher {
         // What was meant for the old connection is worked out afresh below.
         self.outbox.retain(|(number, _)| *number != worker);
         let mut unheld = self.running_where(|running| running.worker == worker);
-        let link = Link { downlink, files: HashMap::new(), load: unheld.len(), unsent: Vec::new() };
+        let link = Link { downlink, files: HashMap::new(), noted: 0, load: unheld.len(), unsent: Vec::new() };
         self.links.insert(worker, link);
         for id in hello.held {
             match self.writer.running(&id, worker) {
@@ -162,6 +164,7 @@ impl Dispatcher {
     }
 
     pub(super) fn deliver(&mut self) {
+        self.deliver_notes();
         for (worker, outgoing) in self.outbox.drain(..) {
             match (self.links.get(&worker), outgoing) {
                 (Some(link), Outgoing::Frame(frame)) => link.downlink.send(frame),

@@ -38,6 +38,7 @@ const COMMON: &[Field] = &[
     ("cwe?", List(&Loose)),
     ("classifications?", CLASSIFICATIONS),
     ("artifacts?", ARTIFACTS),
+    ("proof?", Text),
 ];
 
 const SUMMARY: &[Field] = &[
@@ -96,7 +97,7 @@ pub(super) fn fields(form: FindingsProfile) -> Vec<Field> {
 pub(super) fn spec(mission: &Mission, profile: Option<FindingsProfile>) -> ToolSpec {
     let mut parameters = shape::schema(&fields(profile.unwrap_or(FindingsProfile::Summary)));
     let mut description = "Files one flaw. Give file_path and line_range [first, last], or a scope and its \
-        target_ref. Artifacts are files that prove it."
+        target_ref. Artifacts are files that prove it. A proof is a bash script that exits 0 only while the flaw is there."
         .to_owned();
     let systems = mission.profiles.iter().flat_map(|profile| profile.classification_systems.iter().flatten());
     let systems = Vec::from_iter(systems.map(String::as_str).collect::<BTreeSet<_>>());

@@ -117,6 +117,7 @@ impl<'a> Draft<'a> {
             tags,
             asset,
             artifacts: Vec::new(),
+            proof: text(&given["proof"]).map(String::from),
             report: report.get("title").map(|_| report.clone()),
             declared_by: caller.clone(),
         }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use agentflow_crds::{Billing, Budgets, Changes, Phase, Reason, Request};
 use agentflow_evidence::Evidence;
 use agentflow_fleet::{Fleet, Reply};
-use agentflow_link::Urgency;
+use agentflow_link::{Stream, Urgency};
 use agentflow_plan::{Event, Forest, Graph, NodeIx, Verdict};
 use jiff::Timestamp;
 
@@ -19,6 +19,7 @@ pub use self::budget::Exhaustion;
 use crate::blob::Blob;
 use crate::journal::Extent;
 use crate::record::{Ending, Entry, Finished, Record};
+use crate::scratchboard::Scratchboard;
 
 /// The state of one run.
 #[derive(Debug)]
@@ -57,6 +58,8 @@ pub struct State {
     pub hired: u32,
     /// The attempts that were sent and have not ended.
     pub running: BTreeMap<NodeIx, Running>,
+    /// What its nodes have noted for each other.
+    pub scratchboard: Scratchboard,
     pub(crate) journal_len: u64,
     /// Every ended attempt, in the journal's order.
     pub(crate) history: Vec<Past>,
@@ -90,7 +93,7 @@ pub struct Running {
     was_refunded: bool,
     /// What its latest tool calls came to, by their numbers.
     replies: BTreeMap<u64, Reply>,
-    pub(crate) streams: [Blob; 3],
+    pub(crate) streams: [Blob; Stream::ALL.len()],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -127,6 +130,7 @@ impl State {
             changes: None,
             hired: 0,
             running: BTreeMap::new(),
+            scratchboard: Scratchboard::default(),
             journal_len: first_line.end(),
             history: Vec::new(),
             latest: vec![None; graph.nodes().len()],
@@ -219,6 +223,7 @@ impl State {
                     },
                 );
                 self.billing.extend(billing);
+                self.scratchboard.open_for(graph, node);
                 self.progress.apply(Event::Launched(node));
             }
             Record::Finished(finished) => self.finish(find(&finished.node)?, &finished, at, extent)?,
@@ -291,7 +296,7 @@ impl State {
         let verdict = match outcome.failure.as_ref().map(|failure| failure.reason) {
             None => Verdict::Succeeded,
             Some(Reason::Stopped) => Verdict::Cancelled,
-            Some(Reason::TemplateError | Reason::Unauthorized) => Verdict::Hopeless,
+            Some(Reason::TemplateError | Reason::Unauthorized | Reason::EditConflict) => Verdict::Hopeless,
             Some(Reason::BudgetExhausted) => Verdict::Unfunded,
             Some(_) => Verdict::Failed,
         };
@@ -307,6 +312,7 @@ impl State {
             edited_on,
         });
         self.progress.apply(Event::Finished(node, verdict, at));
+        self.scratchboard.add(finished, self.progress.status(node));
         if running.was_refunded && self.exhausted.is_none() {
             self.progress.apply(Event::Fund(node));
         }

@@ -2,6 +2,7 @@
 
 mod build;
 mod edges;
+mod edits;
 mod fields;
 mod grafts;
 mod late;

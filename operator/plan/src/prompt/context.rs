@@ -166,8 +166,7 @@ impl Context {
             "stdout" => text(Text::Stdout).unwrap_or_else(|| "".into()),
             "stderr" => text(Text::Stderr).unwrap_or_else(|| "".into()),
             "trace" => from_json(&self.or_fail(self.results.trace(node))?),
-            // Only a node with a worktree of its own has changes to show.
-            "diff" => ().into(),
+            "diff" => text(Text::Diff).into(),
             "artifacts" => self.artifacts(node),
             _ => return None,
         })

@@ -48,6 +48,8 @@ pub enum Text {
     Stdout,
     /// Its stderr, without the last newline.
     Stderr,
+    /// The changes in its private copy.
+    Diff,
 }
 
 /// The files that a template can name under `artifacts`.
@@ -61,6 +63,7 @@ pub enum Artifact {
     OutputTxt,
     ResultJson,
     LaunchJson,
+    DiffPatch,
 }
 
 impl Artifact {

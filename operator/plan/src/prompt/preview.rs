@@ -24,7 +24,11 @@ impl Results for StandIns {
     }
 
     fn text(&self, node: NodeIx, text: Text) -> Result<Option<Vec<u8>>, String> {
-        let what = if text == Text::Stderr { "stderr" } else { "output" };
+        let what = match text {
+            Text::Stderr => "stderr",
+            Text::Diff => "diff",
+            _ => "output",
+        };
         Ok(Some(format!("<{what} of {}>", self.0.id(node)).into()))
     }
 

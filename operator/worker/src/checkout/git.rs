@@ -44,6 +44,8 @@ pub(crate) struct Git {
     pub password: Option<String>,
     /// How long git may go without reporting progress.
     pub patience: Duration,
+    /// What git reads as its stdin.
+    pub input: Option<File>,
     held: Vec<MemoryFile>,
 }
 
@@ -57,6 +59,7 @@ impl Git {
             settings: SETTINGS.map(String::from).into(),
             password: None,
             patience: Duration::from_mins(2),
+            input: None,
             held: Vec::new(),
         }
     }
@@ -88,7 +91,9 @@ impl Git {
             .env_clear()
             .envs(self.variables.iter().cloned())
             .current_dir(directory)
-            .stdin(Stdio::null())
+            .stdin(
+                self.input.as_ref().map(File::try_clone).transpose()?.map_or_else(Stdio::null, Stdio::from),
+            )
             .stdout(stdout.0.try_clone()?)
             .stderr(stderr.0.try_clone()?)
             .process_group(0)

@@ -83,7 +83,7 @@ impl Attempt {
 
     /// The working directory, with the scope of the attempt's fleet.
     pub(crate) fn site(&self, member: &Member) -> Result<Workspace, String> {
-        site(&self.pipeline_dir(), &member.roots, self.private_dir.as_deref())
+        site(&self.site_dir(), &member.roots, self.private_dir.as_deref())
     }
 
     pub(crate) fn seat(&self) -> Result<Option<Seat>, String> {

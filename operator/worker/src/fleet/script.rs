@@ -98,9 +98,8 @@ impl Attempt {
         let mut files = Vec::new();
         for path in paths {
             let root = Root { path: Some(path.clone()), ..Root::default() };
-            files.extend(
-                super::site(&self.pipeline_dir(), &[root], self.private_dir.as_deref())?.survey()?.files,
-            );
+            files
+                .extend(super::site(&self.site_dir(), &[root], self.private_dir.as_deref())?.survey()?.files);
         }
         Ok(files)
     }

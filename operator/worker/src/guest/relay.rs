@@ -57,7 +57,8 @@ pub(crate) async fn relay(
     let limit = Duration::from_secs(attempt.launch.task.timeout_seconds.into());
     let exit = tokio::select! {
         ending = listen(attempt, reader, requests, proxy) => match ending? {
-            Ending::Said(outcome) => {
+            Ending::Said(mut outcome) => {
+                outcome.has_diff &= attempt.launch.task.use_worktree;
                 return Ok(believable(outcome, &attempt.transcript, cancelled.borrow().is_some()));
             }
             Ending::Cut(failure) => Exit::Cut(failure),
@@ -137,6 +138,8 @@ async fn listen(
 ) -> io::Result<Ending> {
     while let Some(Frame { message, body }) = reader.next().await.transpose()? {
         match message {
+            // Only a guest that was left to make its own copy has a say in the diff.
+            ToHub::Output(_, Stream::Diff, _) if !attempt.launch.task.use_worktree => {}
             ToHub::Output(_, stream, _) => {
                 if let Err(failure) = attempt.transcript.keep(stream, &body) {
                     return Ok(Ending::Cut(failure));
@@ -180,7 +183,7 @@ fn believable(mut outcome: Outcome, transcript: &Transcript, is_cancelled: bool)
         failure.reason = if is_own { failure.reason } else { AgentError };
         failure.message.truncate(failure.message.floor_char_boundary(MAX_MESSAGE_BYTES));
     }
-    outcome.output.take_if(|output| output.stream == Stream::Stderr);
+    outcome.output.take_if(|output| matches!(output.stream, Stream::Stderr | Stream::Diff));
     if let Some(output) = &mut outcome.output {
         let shape = transcript.stream(output.stream).shape();
         (output.bytes, output.blank) = (output.bytes.min(shape.len), !shape.has_text);

@@ -45,7 +45,12 @@ impl Attempt {
     /// The pipeline's directory, which is created if it is missing.
     pub(crate) fn workspace_share(&self, target: &NonLocal) -> Result<Share, String> {
         let inside = target.workdir_mount.as_deref().unwrap_or("/workspace");
-        self.checked_share(&local::working_dir(self)?, inside, target.workdir_read_only == Some(true))
+        let (dir, read_only) = (local::working_dir(self)?, target.workdir_read_only == Some(true));
+        if self.copy.is_some() {
+            Share::of(&dir, inside, read_only)
+        } else {
+            self.checked_share(&dir, inside, read_only)
+        }
     }
 
     /// One of a target's `mounts`, which is `read_only` unless it says otherwise.
@@ -55,7 +60,7 @@ impl Attempt {
         read_only: bool,
         workspace: &Share,
     ) -> Result<Share, String> {
-        let source = workspace.source.join(local::expand_home(&mount.source));
+        let source = self.pipeline_dir().join(local::expand_home(&mount.source));
         let share = self.checked_share(&source, &mount.target, mount.read_only.unwrap_or(read_only))?;
         if workspace.read_only && !share.read_only && overlap(&share.source, &workspace.source) {
             return Err(format!("the writable mount of {} overlaps the read-only workspace", mount.source));
@@ -80,6 +85,12 @@ impl Attempt {
     /// The artifacts of other attempts, if any has come, at the path that prompts give.
     pub(crate) fn files_share(&self) -> Result<Option<Share>, String> {
         self.files_dir.exists().then(|| Share::of(&self.files_dir, &*self.files_dir, true)).transpose()
+    }
+
+    /// The objects that the repository in its private copy borrows.
+    pub(crate) fn history_share(&self) -> Result<Option<Share>, String> {
+        let history = self.copy.as_ref().and_then(|copy| copy.history.as_ref());
+        history.map(|dir| Share::of(dir, crate::copies::HISTORY_DIR, true)).transpose()
     }
 
     /// Those of Codex's files that the user has, if the attempt pays by login and may inherit it.

@@ -23,10 +23,12 @@ pub use self::repository::disarm_repositories;
 use self::shares::{Guests, Shares};
 use crate::Config;
 use crate::attempt::{Attempt, Exit};
+use crate::copies::Copies;
 
 /// What the guests of one worker have in common.
 pub(crate) struct Host {
     pub(crate) pod: Option<Pod>,
+    pub(crate) copies: Copies,
     room: Room,
     guests: Guests,
 }
@@ -34,7 +36,12 @@ pub(crate) struct Host {
 impl Host {
     pub(crate) fn new(config: &Config) -> Self {
         let shared = config.private_dir.as_ref().unwrap_or(&config.scratch);
-        Self { pod: config.pod.clone(), room: Room::new(shared.join("guests")), guests: Guests::default() }
+        Self {
+            pod: config.pod.clone(),
+            copies: Copies::default(),
+            room: Room::new(shared.join("guests")),
+            guests: Guests::default(),
+        }
     }
 }
 
@@ -89,8 +96,13 @@ impl Attempt {
 
     /// The directories whose symlinks a guest may have made.
     pub(crate) fn suspect(&self) -> Suspect {
-        let workspace = self.launch.has_guests.then(|| self.workspace());
-        Suspect::new(workspace.into_iter().chain(self.host.guests.written()))
+        let workspace = self.launch.has_guests.then(|| [self.workspace(), self.own_workspace()]);
+        Suspect::new(workspace.into_iter().flatten().chain(self.host.guests.written()))
+    }
+
+    /// Whether what is at `path` may be a repository that a running guest has made.
+    pub(crate) fn is_planted(&self, path: &std::path::Path) -> bool {
+        self.host.guests.could_plant(path)
     }
 
     fn within(&self, shares: &Shares) -> Self {

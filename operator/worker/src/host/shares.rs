@@ -84,9 +84,12 @@ impl Shares {
         self.foreseen = attempt.launch.foreseen_sources.iter().flat_map(|it| real(it)).collect();
         let mut fields = target.non_local.as_deref().cloned().unwrap_or_default();
         let is_read_only = pod.is_some_and(|pod| pod.is_read_only);
-        fields.workdir_read_only = is_read_only.then_some(true).or(fields.workdir_read_only);
+        // A private copy needs no guard, as no git outside the guest ever reads its `.git`.
+        let is_shared = attempt.copy.is_none();
+        fields.workdir_read_only = (is_read_only && is_shared).then_some(true).or(fields.workdir_read_only);
         let base = attempt.pipeline_dir().is_relative().then(|| std::env::current_dir().ok()).flatten();
-        self.workspace = self.open(dir.clone(), base.as_deref(), fields.workdir_read_only != Some(true))?;
+        self.workspace =
+            self.open(dir.clone(), base.as_deref(), is_shared && fields.workdir_read_only != Some(true))?;
         // In a Pod, an absolute source is the machine's.
         for mount in
             fields.mounts.iter_mut().flatten().filter(|it| pod.is_none() || !it.source.starts_with('/'))
@@ -174,6 +177,10 @@ impl Guests {
     /// Every share that a guest has been able to write.
     pub(super) fn written(&self) -> Vec<PathBuf> {
         self.written.lock().iter().cloned().collect()
+    }
+
+    pub(super) fn could_plant(&self, path: &Path) -> bool {
+        self.running.borrow().iter().any(|guest| guest.vacant.iter().any(|it| it == path))
     }
 
     /// Waits for guests that started without knowing of a path that this one needs, and could swap it.

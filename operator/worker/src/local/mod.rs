@@ -55,6 +55,7 @@ pub(crate) fn expand_home(path: &str) -> PathBuf {
 pub(crate) fn working_dir(attempt: &Attempt) -> Result<PathBuf, String> {
     let cwd = attempt.launch.task.target.cwd.as_deref().unwrap_or(".");
     let dir: PathBuf = attempt.pipeline_dir().join(expand_home(cwd)).components().collect();
+    let dir = attempt.copy.as_ref().map_or(Ok(dir), |copy| copy.counterpart(&expand_home(cwd)))?;
     let ready = attempt.suspect().create_dir_all(&dir);
     ready
         .and_then(|()| std::path::absolute(&dir))
@@ -70,6 +71,7 @@ pub(crate) fn node_environment(attempt: &Attempt) -> BTreeMap<String, OsString> 
     let referenced =
         attempt.launch.env_from.iter().map(|(name, value)| (name.clone(), OsString::from_vec(value.clone())));
     let mut all: BTreeMap<_, _> = referenced.chain(written).collect();
+    all.extend(attempt.scratchboard().map(|path| (crate::scratchboard::VARIABLE.into(), path.into())));
     // That is where the bash is for an image that has none.
     if let Some((path, guest)) = all.get_mut("PATH").zip(attempt.launch.guest.as_ref()) {
         path.push(format!(":{}/bin", guest.app_dir));

@@ -40,6 +40,7 @@ pub(super) fn find(
         shares.push(of_kind(attempt.mount_share(mount, true, workspace)?, true)?);
     }
     shares.extend(attempt.files_share()?);
+    shares.extend(attempt.history_share()?);
     make_home(attempt, target, &runtime.join(HOME))
         .map_err(|error| format!("cannot make a home: {error}"))?;
     let runtime = Share::of(runtime, target.runtime_mount.as_deref().unwrap_or("/agentflow-runtime"), false)?;

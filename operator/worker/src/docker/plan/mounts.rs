@@ -61,6 +61,7 @@ impl Mounts {
         let app_dir = target.app_mount.clone().unwrap_or_else(|| APP_DIR.into());
         let app = Share::of(&shared_program(&attempt.scratch).await?, &app_dir, true)?;
         shares.extend([runtime.clone(), app.clone()].into_iter().chain(daemon).chain(attempt.files_share()?));
+        shares.extend(attempt.history_share()?);
         refuse_nesting(&shares)?;
         for share in shares.clone().into_iter().filter(|share| !share.read_only) {
             for Cover { path, read_only } in attempt.covers_in(&share.source) {

@@ -34,7 +34,7 @@ struct Hub {
     link: (Reader<ToHub>, Writer<ToWorker>),
     /// Of the latest attempt.
     id: AttemptId,
-    streams: [Vec<u8>; 3],
+    streams: [Vec<u8>; Stream::ALL.len()],
 }
 
 fn connect(lines: &mpsc::UnboundedSender<DuplexStream>) -> (Reader<ToHub>, Writer<ToWorker>) {
