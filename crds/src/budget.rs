@@ -36,7 +36,7 @@ impl Budget {
 
     /// `wallClock`, if it is valid.
     pub fn time(&self) -> Option<SignedDuration> {
-        parse_time(self.wall_clock.as_deref()?)
+        parse_cap(self.wall_clock.as_deref()?)
     }
 
     /// Whether some cap of `earlier` is higher here, or gone.
@@ -74,8 +74,13 @@ fn raised<T: Ord>(now: Option<T>, earlier: Option<T>) -> bool {
 }
 
 pub(crate) fn parse_time(text: &str) -> Option<SignedDuration> {
+    parse_cap(text).filter(SignedDuration::is_positive)
+}
+
+/// A cap of zero is used up at once.
+pub(crate) fn parse_cap(text: &str) -> Option<SignedDuration> {
     let time = text.trim().parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
-    time.is_positive().then_some(time)
+    (!time.is_negative()).then_some(time)
 }
 
 /// Every budget of a spec. They are kept apart from its graph, because they change while it runs.

@@ -16,9 +16,6 @@ const NOT_YET: &str = "is not executed yet";
 pub(crate) struct SpecKeys {
     scratchboard: Option<bool>,
     use_worktree: Option<bool>,
-    optimizer: Option<Optimizer>,
-    #[schemars(range(min = 1))]
-    n_run: Option<u32>,
     inference: Option<FreeForm>,
     fanouts: Option<FreeForm>,
 }
@@ -38,6 +35,8 @@ pub(crate) struct SettingsKeys {
 pub(crate) struct UnitKeys {
     trigger: Option<FreeForm>,
     history_limit: Option<u32>,
+    optimizer: Option<FreeForm>,
+    n_run: Option<u32>,
 }
 
 /// The same for an agent of a pool.
@@ -45,27 +44,9 @@ pub(crate) struct UnitKeys {
 #[schemars(rename_all = "camelCase")]
 #[expect(dead_code, reason = "only the schema is used")]
 pub(crate) struct AgentKeys {
-    max_tokens: Option<FreeForm>,
-    context_window: Option<FreeForm>,
-    context_window_tokens: Option<FreeForm>,
-    compact_at_percent: Option<FreeForm>,
-    effort: Option<FreeForm>,
-    thinking_display: Option<FreeForm>,
-    output_format: Option<FreeForm>,
     output_schema: Option<FreeForm>,
-    fallbacks: Option<FreeForm>,
     concerns: Option<FreeForm>,
     preload_skills: Option<FreeForm>,
-}
-
-#[derive(JsonSchema)]
-#[schemars(rename_all = "snake_case")]
-#[expect(dead_code, reason = "only the schema is used")]
-enum Optimizer {
-    Codex,
-    Claude,
-    Kimi,
-    Pi,
 }
 
 /// Why one of the keys above is refused, unless its value asks for nothing.
@@ -78,10 +59,12 @@ pub(crate) fn key(name: &str, value: &Value) -> Option<&'static str> {
         ("inference", _) => {
             Some("is not supported; start the model server yourself and name it in `provider`")
         }
-        ("trigger" | "historyLimit", _) => Some("is not for a Unit; make it a Pipeline of one node"),
+        ("trigger" | "historyLimit" | "optimizer" | "nRun", _) => {
+            Some("is not for a Unit; make it a Pipeline of one node")
+        }
         ("fanouts", _) => Some("is not supported; groups come from each node's `fanout`"),
-        ("contextWindow" | "contextWindowTokens" | "maxTokens", _) => {
-            Some("is not supported; give the model's `contextWindow` and `maxOutputTokens` in `pricing`")
+        ("concerns", _) => {
+            Some("is not supported; name them in the prompt, and findings take a `concern_id`")
         }
         ("preloadSkills", _) => Some("is not supported; `skills` are always placed before the task"),
         _ => Some(NOT_YET),

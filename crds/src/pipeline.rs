@@ -50,6 +50,14 @@ pub struct PipelineSpec {
     /// How often a node with `onFailureRestart` may run. Defaults to 10.
     #[schemars(range(min = 1))]
     pub max_iterations: Option<u32>,
+    /// The agent that edits the graph between rounds. Its settings come from the defaults.
+    pub optimizer: Option<crate::Optimizer>,
+    /// How many rounds run the graph. The best one's result is the run's. Defaults to 1.
+    #[schemars(range(min = 1, max = 100))]
+    pub n_run: Option<u32>,
+    /// The nodes that the optimizer may change. Defaults to those that call a model, so scripts are fixed.
+    #[schemars(length(min = 1))]
+    pub optimize_nodes: Option<Vec<String>>,
     /// Posts each run's results to its commit and pull request. An edit starts no run.
     pub report: Option<Box<crate::Reporting>>,
     /// Posts a signed summary when a run ends. An edit starts no run.

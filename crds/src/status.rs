@@ -57,6 +57,8 @@ pub struct Status {
     /// How far `report` and `notify` have come: for the latest runs, and for others that are not delivered.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deliveries: Vec<crate::Delivery>,
+    /// For a Pipeline with `nRun`: how each round went.
+    pub optimization: Option<Box<crate::Optimization>>,
     /// What only an Agentiflow has.
     #[serde(flatten)]
     pub flow: FlowStatus,
@@ -168,6 +170,8 @@ pub enum Reason {
     BudgetUnenforceable,
     /// A node of the run failed.
     NodeFailed,
+    /// The optimizer gave no edit that could be taken.
+    OptimizerFailed,
     /// The spec cannot run.
     InvalidSpec,
     /// An object that the spec names does not exist.

@@ -54,7 +54,8 @@ impl Task {
         report.key("agent").require(agent.is_some(), "is required, here or in `nodeDefaults`");
         layers.agent = parsed(agent, &mut report.key("agent"));
 
-        let task = Self::merged(&layers, report);
+        let mut task = Self::merged(&layers, report);
+        task.spell_out_container();
         check::task(&task, report);
         if task.agent == Agent::Builtin {
             refuse_program_settings(&layers, report);

@@ -104,6 +104,33 @@ spec:
                         pattern: '[0-9] *[A-Za-z]'
                         type: string
                     type: object
+                  compactAtPercent:
+                    description: How full the context is when it is compacted, from 10 to 95. Defaults to 80.
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  contextWindow:
+                    description: The size of a model's context.
+                    enum:
+                    - default
+                    - 1m
+                    type: string
+                  contextWindowTokens:
+                    description: The most input tokens of one call. Defaults to the model's.
+                    maximum: 4294967295.0
+                    minimum: 1.0
+                    type: integer
+                  effort:
+                    description: How hard the model thinks.
+                    enum:
+                    - auto
+                    - minimal
+                    - low
+                    - medium
+                    - high
+                    - max
+                    - null
+                    type: string
                   env:
                     additionalProperties:
                       type: string
@@ -157,12 +184,29 @@ spec:
                     items:
                       type: string
                     type: array
+                  fallbacks:
+                    description: Models of the same provider that take over, in turn, from one that is not served.
+                    items:
+                      description: A model that takes over.
+                      properties:
+                        model:
+                          description: Its name.
+                          type: string
+                      required:
+                      - model
+                      type: object
+                    type: array
                   findingsProfile:
                     description: The form of a finding.
                     enum:
                     - summary
                     - full
                     type: string
+                  maxTokens:
+                    description: The most output tokens of one call.
+                    maximum: 4294967295.0
+                    minimum: 1.0
+                    type: integer
                   maxTurns:
                     description: The most model calls of one unit. Defaults to 50.
                     maximum: 4294967295.0
@@ -226,6 +270,12 @@ spec:
                     type: boolean
                   model:
                     description: The model's name.
+                    type: string
+                  outputFormat:
+                    description: The form of an agent's last answer.
+                    enum:
+                    - text
+                    - json
                     type: string
                   permissionMode:
                     description: What an agent's tools may do, from the least to the most.
@@ -626,6 +676,12 @@ spec:
                         description: 'Docker, VM: keeps the node from writing to the workspace.'
                         type: boolean
                     type: object
+                  thinkingDisplay:
+                    description: What comes back of a model's reasoning.
+                    enum:
+                    - summarized
+                    - omitted
+                    type: string
                   timeoutSeconds:
                     description: How long one unit or round may take. Defaults to 1800 for a unit, and to no limit for the lead.
                     maximum: 4294967295.0
@@ -678,6 +734,22 @@ spec:
                           pattern: '[0-9] *[A-Za-z]'
                           type: string
                       type: object
+                    compactAtPercent:
+                      description: How full the context is when it is compacted, from 10 to 95. Defaults to 80.
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      type: integer
+                    contextWindow:
+                      description: The size of a model's context.
+                      enum:
+                      - default
+                      - 1m
+                      type: string
+                    contextWindowTokens:
+                      description: The most input tokens of one call. Defaults to the model's.
+                      maximum: 4294967295.0
+                      minimum: 1.0
+                      type: integer
                     description:
                       description: What the lead is told that it is for.
                       type: string
@@ -691,6 +763,17 @@ spec:
                       items:
                         type: string
                       type: array
+                    effort:
+                      description: How hard the model thinks.
+                      enum:
+                      - auto
+                      - minimal
+                      - low
+                      - medium
+                      - high
+                      - max
+                      - null
+                      type: string
                     env:
                       additionalProperties:
                         type: string
@@ -744,12 +827,29 @@ spec:
                       items:
                         type: string
                       type: array
+                    fallbacks:
+                      description: Models of the same provider that take over, in turn, from one that is not served.
+                      items:
+                        description: A model that takes over.
+                        properties:
+                          model:
+                            description: Its name.
+                            type: string
+                        required:
+                        - model
+                        type: object
+                      type: array
                     findingsProfile:
                       description: The form of a finding.
                       enum:
                       - summary
                       - full
                       type: string
+                    maxTokens:
+                      description: The most output tokens of one call.
+                      maximum: 4294967295.0
+                      minimum: 1.0
+                      type: integer
                     maxTurns:
                       description: The most model calls of one unit. Defaults to 50.
                       maximum: 4294967295.0
@@ -816,6 +916,12 @@ spec:
                       type: string
                     name:
                       description: What the pool calls it.
+                      type: string
+                    outputFormat:
+                      description: The form of an agent's last answer.
+                      enum:
+                      - text
+                      - json
                       type: string
                     permissionMode:
                       description: What an agent's tools may do, from the least to the most.
@@ -1219,6 +1325,12 @@ spec:
                           description: 'Docker, VM: keeps the node from writing to the workspace.'
                           type: boolean
                       type: object
+                    thinkingDisplay:
+                      description: What comes back of a model's reasoning.
+                      enum:
+                      - summarized
+                      - omitted
+                      type: string
                     timeoutSeconds:
                       description: How long one unit or round may take. Defaults to 1800 for a unit, and to no limit for the lead.
                       maximum: 4294967295.0
@@ -2661,6 +2773,103 @@ spec:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              optimization:
+                description: 'For a Pipeline with `nRun`: how each round went.'
+                nullable: true
+                properties:
+                  best:
+                    description: The round whose result is the run's.
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  rounds:
+                    description: Those that have ended.
+                    items:
+                      description: How one round went.
+                      properties:
+                        round:
+                          description: From 1.
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        seconds:
+                          description: For how long some node of it was at work.
+                          format: double
+                          type: number
+                        spend:
+                          description: What its nodes used, without the optimizer.
+                          properties:
+                            tokens:
+                              description: Input and output tokens, cached ones included. Null when any part is unknown.
+                              minimum: 0.0
+                              type: integer
+                            usd:
+                              description: Dollars. Null when any part of the cost is unknown.
+                              maximum: 1000000000.0
+                              minimum: 0.0
+                              type: number
+                          type: object
+                        success:
+                          description: Whether it would have completed as a run of its own.
+                          type: boolean
+                        units:
+                          description: Its nodes, by phase.
+                          properties:
+                            cancelled:
+                              description: Stopped by request.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            completed:
+                              description: Ended well.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            failed:
+                              description: Ended badly.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            pending:
+                              description: Not started.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            running:
+                              description: At work.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            skipped:
+                              description: Never ran, because of another node.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            total:
+                              description: All of them.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - cancelled
+                          - completed
+                          - failed
+                          - pending
+                          - running
+                          - skipped
+                          - total
+                          type: object
+                      required:
+                      - round
+                      - seconds
+                      - spend
+                      - success
+                      - units
+                      type: object
+                    type: array
+                required:
+                - rounds
+                type: object
               output:
                 description: 'For a Unit: the start of its output.'
                 type: string
@@ -2697,6 +2906,7 @@ spec:
                 - BudgetLow
                 - BudgetUnenforceable
                 - NodeFailed
+                - OptimizerFailed
                 - InvalidSpec
                 - MissingReference
                 - WorkerUnavailable

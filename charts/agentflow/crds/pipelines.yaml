@@ -1104,6 +1104,11 @@ spec:
                 maximum: 4294967295.0
                 minimum: 1.0
                 type: integer
+              nRun:
+                description: How many rounds run the graph. The best one's result is the run's. Defaults to 1.
+                maximum: 100.0
+                minimum: 1.0
+                type: integer
               nodeDefaults:
                 description: Settings for every node.
                 nullable: true
@@ -2590,6 +2595,22 @@ spec:
                 - secretRef
                 - url
                 type: object
+              optimizeNodes:
+                description: The nodes that the optimizer may change. Defaults to those that call a model, so scripts are fixed.
+                items:
+                  type: string
+                minItems: 1
+                type: array
+              optimizer:
+                description: The agent that edits the graph between rounds. Its settings come from the defaults.
+                enum:
+                - codex
+                - claude
+                - kimi
+                - pi
+                - builtin
+                - null
+                type: string
               pricing:
                 description: Models' prices, which replace those that agentflow comes with.
                 items:
@@ -3237,6 +3258,103 @@ spec:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              optimization:
+                description: 'For a Pipeline with `nRun`: how each round went.'
+                nullable: true
+                properties:
+                  best:
+                    description: The round whose result is the run's.
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  rounds:
+                    description: Those that have ended.
+                    items:
+                      description: How one round went.
+                      properties:
+                        round:
+                          description: From 1.
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        seconds:
+                          description: For how long some node of it was at work.
+                          format: double
+                          type: number
+                        spend:
+                          description: What its nodes used, without the optimizer.
+                          properties:
+                            tokens:
+                              description: Input and output tokens, cached ones included. Null when any part is unknown.
+                              minimum: 0.0
+                              type: integer
+                            usd:
+                              description: Dollars. Null when any part of the cost is unknown.
+                              maximum: 1000000000.0
+                              minimum: 0.0
+                              type: number
+                          type: object
+                        success:
+                          description: Whether it would have completed as a run of its own.
+                          type: boolean
+                        units:
+                          description: Its nodes, by phase.
+                          properties:
+                            cancelled:
+                              description: Stopped by request.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            completed:
+                              description: Ended well.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            failed:
+                              description: Ended badly.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            pending:
+                              description: Not started.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            running:
+                              description: At work.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            skipped:
+                              description: Never ran, because of another node.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            total:
+                              description: All of them.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - cancelled
+                          - completed
+                          - failed
+                          - pending
+                          - running
+                          - skipped
+                          - total
+                          type: object
+                      required:
+                      - round
+                      - seconds
+                      - spend
+                      - success
+                      - units
+                      type: object
+                    type: array
+                required:
+                - rounds
+                type: object
               output:
                 description: 'For a Unit: the start of its output.'
                 type: string
@@ -3273,6 +3391,7 @@ spec:
                 - BudgetLow
                 - BudgetUnenforceable
                 - NodeFailed
+                - OptimizerFailed
                 - InvalidSpec
                 - MissingReference
                 - WorkerUnavailable

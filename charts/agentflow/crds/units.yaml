@@ -1133,6 +1133,103 @@ spec:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              optimization:
+                description: 'For a Pipeline with `nRun`: how each round went.'
+                nullable: true
+                properties:
+                  best:
+                    description: The round whose result is the run's.
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  rounds:
+                    description: Those that have ended.
+                    items:
+                      description: How one round went.
+                      properties:
+                        round:
+                          description: From 1.
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        seconds:
+                          description: For how long some node of it was at work.
+                          format: double
+                          type: number
+                        spend:
+                          description: What its nodes used, without the optimizer.
+                          properties:
+                            tokens:
+                              description: Input and output tokens, cached ones included. Null when any part is unknown.
+                              minimum: 0.0
+                              type: integer
+                            usd:
+                              description: Dollars. Null when any part of the cost is unknown.
+                              maximum: 1000000000.0
+                              minimum: 0.0
+                              type: number
+                          type: object
+                        success:
+                          description: Whether it would have completed as a run of its own.
+                          type: boolean
+                        units:
+                          description: Its nodes, by phase.
+                          properties:
+                            cancelled:
+                              description: Stopped by request.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            completed:
+                              description: Ended well.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            failed:
+                              description: Ended badly.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            pending:
+                              description: Not started.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            running:
+                              description: At work.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            skipped:
+                              description: Never ran, because of another node.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            total:
+                              description: All of them.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - cancelled
+                          - completed
+                          - failed
+                          - pending
+                          - running
+                          - skipped
+                          - total
+                          type: object
+                      required:
+                      - round
+                      - seconds
+                      - spend
+                      - success
+                      - units
+                      type: object
+                    type: array
+                required:
+                - rounds
+                type: object
               output:
                 description: 'For a Unit: the start of its output.'
                 type: string
@@ -1169,6 +1266,7 @@ spec:
                 - BudgetLow
                 - BudgetUnenforceable
                 - NodeFailed
+                - OptimizerFailed
                 - InvalidSpec
                 - MissingReference
                 - WorkerUnavailable

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Report;
-use crate::budget::parse_time;
+use crate::budget::parse_cap;
 use crate::{Budget, Price};
 
 pub(crate) fn budget(budget: Option<&Budget>, report: &mut Report) {
@@ -11,7 +11,7 @@ pub(crate) fn budget(budget: Option<&Budget>, report: &mut Report) {
 }
 
 pub(crate) fn time(time: Option<&str>, report: &mut Report) {
-    let is_valid = time.is_none_or(|time| parse_time(time).is_some());
+    let is_valid = time.is_none_or(|time| parse_cap(time).is_some());
     report.key("wallClock").require(is_valid, super::messages::TIME_FORMS);
 }
 

@@ -33,6 +33,7 @@ pub(crate) fn pipeline(spec: &PipelineSpec) -> Vec<Problem> {
     }
     spec.inputs.iter().for_each(|_| inputs::misplaced(spec, report));
     defaults(spec, report);
+    crate::optimizer::check(spec, report);
     report.key("nodes").not_empty(Some(&*spec.nodes));
     let mut ids = HashSet::with_capacity(spec.nodes.len());
     report.each("nodes", &*spec.nodes, |node, report| {

@@ -197,10 +197,7 @@ fn settings() {
             ("target: {kind: ssh, host: h, port: 70000}", "target.port: must be at most 65535"),
             ("target: {kind: ec2, spot: true, cwd: d}", "target.cwd: is not allowed when `kind` is `ec2`"),
             ("target: {kind: ecs, cpu: '512', subnets: [\"\\0\"]}", "subnets[0]: must not hold a NUL"),
-            (
-                "target: {kind: container, image: i, extra_args: [--privileged]}",
-                "`--privileged` is not one of",
-            ),
+            ("target: {kind: container, image: i, extra_args: [--pid=host]}", "`--privileged` is not one of"),
             ("target: {kind: container, image: i, engine: nerdctl}", "engine: must be `docker` or `podman`"),
             ("agent: shell, target: {kind: cloud_hypervisor, kernel: k}", "target.rootfs: is required"),
         ],
@@ -324,7 +321,7 @@ fn budgets_and_prices() {
         ("budget: {tokens: 1.5}".into(), Some("budget.tokens: ")),
         ("budget: {wall_clock: '30'}".into(), Some("budget.wall_clock: must be a time with its unit")),
         (
-            "node_defaults: {budget: {wall_clock: 0s}}".into(),
+            "node_defaults: {budget: {wall_clock: -1s}}".into(),
             Some("node_defaults.budget.wall_clock: must be"),
         ),
         ("pricing: [{model: m, input_per_mtok: 1}]".into(), Some("output_per_mtok")),

@@ -72,6 +72,8 @@ impl Mission {
     pub fn settings(&self, agent: &AgentDefinition, is_lead: bool, mode: PermissionMode) -> Settings {
         let it = agent.settings.clone();
         let writes = agent.grants(is_lead, mode, false).iter().any(|tool| tool.writes());
+        let effort = it.tuning.effort.zip(it.agent).and_then(|(effort, agent)| effort.arguments(agent));
+        let extra_args = effort.map(Vec::from).into_iter().chain(it.extra_args);
         Settings {
             agent: it.agent.map(Templated::Value),
             model: it.model,
@@ -83,7 +85,7 @@ impl Mission {
             repo_instructions_mode: it.repo_instructions_mode,
             env: it.env,
             env_from: it.env_from,
-            extra_args: it.extra_args,
+            extra_args: extra_args.reduce(|first, last| [first, last].concat()),
             skills: it.skills,
             mcps: it.mcps,
             timeout_seconds: it.timeout_seconds.or(is_lead.then_some(u32::MAX)).map(Templated::Value),

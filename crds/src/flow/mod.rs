@@ -12,6 +12,7 @@ mod scope;
 mod shipped;
 mod standing;
 mod tool;
+mod tuning;
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -28,6 +29,7 @@ pub use self::role::{AgentDefinition, AgentSettings, FindingsProfile, Permission
 pub use self::scope::{Root, Scope};
 pub use self::standing::{FlowStatus, GoalStatus, StopReason};
 pub use self::tool::Tool;
+pub use self::tuning::{ContextWindow, Effort, Fallback, OutputFormat, ThinkingDisplay, Tuning};
 use crate::{Budget, Inputs, Price, Status, Target, Workers, Workspace};
 
 /// A lead agent that steers a fleet toward measurable goals, inside a budget.
@@ -143,6 +145,6 @@ pub struct Ceiling {
 impl Ceiling {
     /// `wallClock`, if it is valid.
     pub fn time(&self) -> Option<crate::jiff::SignedDuration> {
-        crate::budget::parse_time(self.wall_clock.as_deref()?)
+        crate::budget::parse_cap(self.wall_clock.as_deref()?)
     }
 }

@@ -45,6 +45,9 @@ pub struct AgentSettings {
     pub auth: Option<Auth>,
     /// Caps for each unit of this agent, or for all rounds of the lead.
     pub budget: Option<Box<Budget>>,
+    /// How it uses its model.
+    #[serde(flatten)]
+    pub tuning: super::Tuning,
     /// The most model calls of one unit. Defaults to 50.
     #[schemars(range(min = 1))]
     pub max_turns: Option<u32>,

@@ -29,6 +29,7 @@ pub enum Tool {
     ReadFile,
     Grep,
     Glob,
+    AstGrep,
     WriteFile,
     EditFile,
     Bash,
@@ -131,6 +132,8 @@ impl Tool {
     pub fn granted_by(entry: &str) -> Vec<Self> {
         let is_verdict = |tool: &Self| matches!(tool, Self::FindingsVerify | Self::AssetsVerify);
         let matches = |tool: &Self| match entry.strip_suffix('*') {
+            // It needs a program that few machines have.
+            Some(_) if *tool == Self::AstGrep => false,
             Some("") => !is_verdict(tool) && !matches!(tool, Self::BoardDirective | Self::BoardRetract),
             Some("core.") => tool.is_core(),
             Some(start) => start.ends_with('.') && tool.to_string().starts_with(start) && !is_verdict(tool),

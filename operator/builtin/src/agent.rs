@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 
 use agentflow_crds::Dialect;
+use agentflow_crds::flow::Tuning;
 use futures::StreamExt;
 
 use crate::client::{Client, Question};
@@ -32,6 +33,8 @@ pub struct Settings {
     pub context_window: Option<u32>,
     /// The most output tokens of one call.
     pub output_limit: u32,
+    /// What a pool's agent says of these, which wins, and of how the model thinks.
+    pub tuning: Tuning,
     /// The system prompt.
     pub system: String,
     /// The node's prompt.
@@ -56,7 +59,7 @@ pub struct Agent<'a, H> {
 
 impl Settings {
     fn window(&self) -> Option<usize> {
-        self.context_window.and_then(|tokens| tokens.try_into().ok())
+        self.tuning.window().or(self.context_window).and_then(|tokens| tokens.try_into().ok())
     }
 }
 
@@ -211,8 +214,12 @@ impl<'a, H: Host> Agent<'a, H> {
         let tokens = self.conversation.tokens(system.len() + task.len());
         // Where the task itself takes nearly all the room, a summary gains nothing.
         let is_worth_it = |window| self.conversation.bytes() / BYTES_PER_TOKEN > window / 10;
+        let percent = self.settings.tuning.compaction_percent();
         self.conversation.replies() > 0
-            && self.settings.window().is_some_and(|window| tokens > window / 5 * 4 && is_worth_it(window))
+            && self
+                .settings
+                .window()
+                .is_some_and(|window| tokens > window * percent / 100 && is_worth_it(window))
     }
 
     async fn compact(&mut self) -> Result<(), Fault> {

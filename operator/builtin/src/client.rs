@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use agentflow_crds::Dialect;
+use agentflow_crds::flow::{Fallback, Tuning};
 use futures::StreamExt;
 use http::header::CONTENT_TYPE;
 
@@ -35,6 +36,9 @@ pub(crate) struct Client<'a, H> {
     host: &'a H,
     dialect: Dialect,
     model: &'a str,
+    tuning: &'a Tuning,
+    /// Those that have not had their turn.
+    fallbacks: &'a [Fallback],
     /// The most that the model has not refused to be asked for.
     output_limit: u32,
     asks_for_reasoning: bool,
@@ -42,8 +46,10 @@ pub(crate) struct Client<'a, H> {
 
 impl<'a, H: Host> Client<'a, H> {
     pub(crate) fn new(host: &'a H, settings: &'a Settings) -> Self {
-        let Settings { dialect, output_limit, .. } = *settings;
-        Self { host, dialect, model: &settings.model, output_limit, asks_for_reasoning: true }
+        let Settings { dialect, model, tuning, .. } = settings;
+        let output_limit = tuning.max_tokens.unwrap_or(settings.output_limit);
+        let fallbacks = tuning.fallbacks.as_deref().unwrap_or_default();
+        Self { host, dialect: *dialect, model, tuning, fallbacks, output_limit, asks_for_reasoning: true }
     }
 
     /// A fault's remedy is [`Remedy::Compact`] or [`Remedy::None`]: the others have been tried.
@@ -66,6 +72,11 @@ impl<'a, H: Host> Client<'a, H> {
                     tokio::time::sleep(pause).await;
                     tries += 1;
                 }
+                Remedy::Retry(_) | Remedy::OtherModel if let [next, later @ ..] = self.fallbacks => {
+                    let message = format!("{}; going on with `{}`", fault.message, next.model);
+                    Event::Warning { message: message.into() }.record(self.host)?;
+                    (self.model, self.fallbacks, tries) = (&next.model, later, 1);
+                }
                 Remedy::Retry(_) => return Err(Fault::fatal(format!("{} ({TRIES} tries)", fault.message))),
                 Remedy::LessOutput { context_is_full } if output_limit > LEAST_OUTPUT => {
                     output_limit = LEAST_OUTPUT.max(output_limit / 2);
@@ -83,8 +94,8 @@ impl<'a, H: Host> Client<'a, H> {
     }
 
     async fn call(&self, question: &Question<'_>, output_limit: u32) -> Result<Completion, Fault> {
-        let query =
-            Query { question, model: self.model, output_limit, asks_for_reasoning: self.asks_for_reasoning };
+        let Self { model, tuning, asks_for_reasoning, .. } = *self;
+        let query = Query { question, model, tuning, output_limit, asks_for_reasoning };
         let response = self.host.call(dialect::request(self.dialect, &query)).await;
         let (head, body) =
             response.map_err(|error| Fault::passing(format!("cannot call the model: {error}")))?.into_parts();

@@ -36,6 +36,8 @@ pub(crate) struct Fault {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Remedy {
     None,
+    /// The model is not served.
+    OtherModel,
     /// After at least this long.
     Retry(Duration),
     Compact,
@@ -66,6 +68,7 @@ impl Fault {
             .filter(|remedy| *remedy == Remedy::None || status != StatusCode::TOO_MANY_REQUESTS);
         let remedy = named.unwrap_or_else(|| match status {
             StatusCode::PAYLOAD_TOO_LARGE => Remedy::Compact,
+            StatusCode::NOT_FOUND => Remedy::OtherModel,
             _ if may_pass && !is_forbidden => Remedy::Retry(retry_after(headers).unwrap_or_default()),
             _ => Remedy::None,
         });

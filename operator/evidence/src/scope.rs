@@ -1,6 +1,6 @@
 //! What lies inside a scope's roots.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use url::{Host, Url};
 pub(crate) struct Scope {
     mission: Arc<Mission>,
     files: Option<HashSet<String>>,
+    empty: Option<BTreeSet<String>>,
     /// Whether it holds whatever the working directory does, as a Pipeline's nodes may fetch or make their files.
     pub(crate) is_open: bool,
     pub(crate) unreadable: BTreeMap<String, String>,
@@ -20,12 +21,18 @@ pub(crate) struct Scope {
 
 impl Scope {
     pub(crate) fn new(mission: Arc<Mission>) -> Self {
-        Self { mission, files: None, is_open: false, unreadable: BTreeMap::new() }
+        Self { mission, files: None, empty: None, is_open: false, unreadable: BTreeMap::new() }
     }
 
     pub(crate) fn take(&mut self, survey: &Survey) {
         self.files = Some(survey.files.iter().cloned().collect());
         self.unreadable.clone_from(&survey.unreadable);
+        self.empty.clone_from(&survey.empty);
+    }
+
+    /// Whether it has lost all its lines since the survey, so that nobody can read them.
+    pub(crate) fn is_emptied(&self, file: &FileFact) -> bool {
+        file.lines == 0 && self.empty.as_ref().is_some_and(|empty| !empty.contains(&file.path))
     }
 
     pub(crate) fn is_surveyed(&self) -> bool {
@@ -82,17 +89,16 @@ impl Scope {
 
 /// Has the worker look at those of `paths` that it has not yet described.
 pub(crate) fn look<'p>(paths: impl IntoIterator<Item = &'p str>, facts: &Facts) -> Result<(), Denial> {
-    ask(paths.into_iter().filter(|path| !facts.contains_key(*path)), false, |_| None)
+    ask(paths.into_iter().filter(|path| !facts.contains_key(*path)), |_| Question::default())
 }
 
-/// `lines` says which of a file's lines to anchor.
+/// `about` says what else to ask of a file.
 pub(crate) fn ask<'p>(
     paths: impl Iterator<Item = &'p str>,
-    store: bool,
-    lines: impl Fn(&str) -> Option<[u64; 2]>,
+    about: impl Fn(&str) -> Question,
 ) -> Result<(), Denial> {
     let paths: indexmap::IndexSet<_> = paths.collect();
-    let question = |path: &str| Question { path: path.into(), store, lines: lines(path) };
+    let question = |path: &str| Question { path: path.into(), ..about(path) };
     let questions: Vec<_> = paths.into_iter().map(question).collect();
     if questions.is_empty() { Ok(()) } else { Err(Denial::Look(questions)) }
 }

@@ -14,6 +14,8 @@ impl Fleet {
     /// The `survey` of those roots, and what has changed in the others.
     pub fn with_changes(&self, mut survey: Survey) -> Survey {
         if let Some(changes) = &self.changes {
+            // Only a worker's own listing says which files were empty.
+            survey.empty = None;
             survey.files.extend(changes.files().map(|file| file.path.clone()));
             survey.files.sort();
             survey.files.dedup();

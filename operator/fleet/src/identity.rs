@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use agentflow_crds::flow::{AgentDefinition, Mission, PermissionMode, Tool};
+use agentflow_crds::flow::{AgentDefinition, Mission, OutputFormat, PermissionMode, Tool};
 use agentflow_crds::manifest::read_agent;
 use agentflow_evidence::Evidence;
 use agentflow_link::fleet::{Caller, Member};
@@ -12,6 +12,7 @@ use agentflow_plan::{Graph, NodeIx};
 use crate::{ChildKind, Fleet};
 
 const MAX_TURNS: u32 = 50;
+const ONLY_JSON: &str = "Your last answer must be one JSON value, with no other text around it.";
 
 static WRITER: LazyLock<String> = LazyLock::new(|| {
     let agent = read_agent("workflow-writer.md", Mission::WORKFLOW_WRITER.as_bytes(), None);
@@ -98,6 +99,7 @@ impl Fleet {
             roots: self.mission.roots.iter().filter(|root| root.path.is_some()).cloned().collect(),
             is_lead: it.kind.is_none(),
             watched: Vec::new(),
+            tuning: it.agent.map(|agent| agent.settings.tuning.clone()).unwrap_or_default(),
         })
     }
 
@@ -108,7 +110,19 @@ impl Fleet {
         };
         let shows_pool = it.tools.contains(&Tool::Dispatch) || it.kind == Some(ChildKind::Writer);
         let pool = if shows_pool { self.pool_index(it) } else { String::new() };
-        [own.trim(), self.mission_text().trim(), pool.trim()].join("\n\n").trim().into()
+        let format = it.agent.and_then(|agent| agent.settings.tuning.output_format);
+        let is_json = format == Some(OutputFormat::Json) && it.kind != Some(ChildKind::Writer);
+        let form = if is_json { ONLY_JSON } else { "" };
+        [own.trim(), self.mission_text().trim(), pool.trim(), form].join("\n\n").trim().into()
+    }
+
+    /// The units that a subagent works within: its parent, and so on while that is a subagent too.
+    pub(crate) fn hosts_of<'a>(&'a self, graph: &'a Graph, unit: &str) -> impl Iterator<Item = &'a String> {
+        let host = |unit: &str| {
+            let dispatch = &self.children[graph.graft_named(unit)?.index].dispatch;
+            (dispatch.kind == ChildKind::Subagent).then_some(&dispatch.parent)
+        };
+        std::iter::successors(host(unit), move |unit| host(unit))
     }
 
     /// The prompt of a node that has no template: the lead, or a unit.

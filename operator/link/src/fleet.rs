@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use agentflow_crds::flow::{Root, Tool};
+use agentflow_crds::flow::{Root, Tool, Tuning};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::AttemptId;
 pub use crate::anchor::Anchor;
+pub use crate::quote::misquoted;
 
 /// What an attempt is in its fleet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +30,9 @@ pub struct Member {
     /// Files with open findings. If it succeeds, it [says](Request::Checked) which of them do not exist.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub watched: Vec<String>,
+    /// How the built-in agent uses its model.
+    #[serde(default, skip_serializing_if = "Tuning::is_empty")]
+    pub tuning: Tuning,
 }
 
 /// A tool as a model is told of it.
@@ -108,7 +112,7 @@ pub enum Answer {
 }
 
 /// What the hub needs to know of one file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Question {
     /// As the agent wrote it.
     pub path: String,
@@ -117,6 +121,9 @@ pub struct Question {
     /// The lines whose [`Anchor`] is wanted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lines: Option<[u64; 2]>,
+    /// Code that the file is said to have.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub quoted: String,
 }
 
 /// For each [`Question::path`], the file or why there is no such regular file in the working directory.
@@ -140,6 +147,9 @@ pub struct FileFact {
     /// Of [`Question::lines`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub anchor: Option<Anchor>,
+    /// The first piece of [`Question::quoted`] that it does not have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub misquoted: Option<String>,
 }
 
 /// A larger artifact is only referred to.
@@ -163,6 +173,9 @@ pub struct Survey {
     pub files: Vec<String>,
     /// What cannot be read as text, each with the cause.
     pub unreadable: BTreeMap<String, String>,
+    /// Those of `files` that have no line. Absent where that is not known of all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub empty: Option<BTreeSet<String>>,
 }
 
 /// Who calls a tool. The hub works it out from the attempt, and takes none of it from the call.

@@ -6,6 +6,7 @@ pub mod fleet;
 mod frame;
 mod message;
 mod proxy;
+mod quote;
 
 pub use frame::{Frame, Reader, Writer, split};
 pub use message::{

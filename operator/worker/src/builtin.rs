@@ -93,11 +93,23 @@ fn core_tools<'a>(
     if granted.contains(&flow::Tool::Bash) {
         shell.check()?;
     }
+    let syntax = granted.contains(&flow::Tool::AstGrep).then(|| ast_grep(attempt)).transpose()?;
     let all =
         tools::reading(workspace).into_iter().chain(tools::writing(workspace)).chain([tools::bash(shell)]);
     Ok(all
+        .chain(syntax.map(|program| tools::syntax(workspace, program)))
         .filter(|tool| flow::Tool::called(&tool.spec().name).is_some_and(|it| granted.contains(&it)))
         .collect())
+}
+
+/// A relative entry of `PATH` would let the workspace supply the program.
+fn ast_grep(attempt: &Attempt) -> Result<PathBuf, String> {
+    let path = attempt.launch.task.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+    let path = path.unwrap_or_default();
+    let mut programs = std::env::split_paths(&path).map(|dir| dir.join("ast-grep"));
+    programs.find(|it| it.is_absolute() && it.is_file()).ok_or_else(|| {
+        "the tool `ast_grep` needs `ast-grep` on PATH; install it with `pip install ast-grep-cli`".into()
+    })
 }
 
 fn settings(attempt: &Attempt, workspace: &Workspace, prompt: Bytes) -> Result<Settings, String> {
@@ -111,6 +123,7 @@ fn settings(attempt: &Attempt, workspace: &Workspace, prompt: Bytes) -> Result<S
         model: task.model.clone().unwrap_or_else(|| "script".into()),
         context_window: access.context_window,
         output_limit: access.output_limit,
+        tuning: launch.member.as_ref().map(|member| member.tuning.clone()).unwrap_or_default(),
         system: system_prompt(workspace, task.tools == Tools::ReadWrite, inherits, instructions)?,
         task: String::from_utf8(prompt.into()).map_err(|_| "the prompt is not UTF-8")?,
         has_rounds: launch.member.as_ref().is_some_and(|member| member.is_lead),

@@ -1,5 +1,6 @@
 //! Agentiflows. Each agent's model has the agent's name, so that one server can script them all.
 
+mod claims;
 pub(crate) mod crashes;
 pub(crate) mod dispatch;
 pub(crate) mod envelope;

@@ -135,6 +135,7 @@ fn programs_as_units_get_mail_mark_only_what_they_read_and_are_seen_to_be_refuse
         }
         let mut agents: Vec<_> =
             ["builtin"].iter().chain(&PROGRAMS).map(|name| agent(name, &server)).collect();
+        agents[1..4].iter_mut().for_each(|agent| agent["effort"] = "low".into());
         agents.extend(LOGINS.map(|name| on_login(&lab, name, &server)));
         // A checkout is not trusted.
         for line in ["init", "add src", "-c user.name=A -c user.email=a@example.com commit -m a"] {
@@ -153,6 +154,7 @@ fn programs_as_units_get_mail_mark_only_what_they_read_and_are_seen_to_be_refuse
         );
         for name in units {
             let request = last(name);
+            assert_eq!(times(request, r#"effort":"low""#) > 0, PROGRAMS[..3].contains(&name), "{name}");
             assert!(request.mentions(INSTRUCTIONS), "{name}");
             let counts = ["A-LETTER", "A-DIRECTIVE", "effective_depth", "you have not read"]
                 .map(|it| times(request, it));

@@ -11,7 +11,7 @@ use crate::flow::{
 };
 use crate::overlay::{provider_over, target_over};
 use crate::problem::alternatives;
-use crate::{Agent, Maker, Node, Provider, Task, Tools, suggest};
+use crate::{Agent, Maker, Node, Problem, Provider, Task, Tools, suggest};
 
 /// A test holds this to the newest Sonnet that has a price.
 const DEFAULT_MODEL: &str = "claude-sonnet-5-5";
@@ -42,6 +42,7 @@ pub(super) fn resolve(mission: &mut Mission, catalog: &Catalog, report: &mut Rep
         let settings = mission.settings(agent, *name == mission.lead, PermissionMode::Bypass);
         let pipeline = mission.pipeline(vec![Node { settings: settings.clone(), ..Node::default() }]);
         let problems = Task::resolve(&pipeline, 0, &settings).err().unwrap_or_default();
+        report.adopt(agent.misfits().map(|problem| mission.blame_agent(name, problem)).collect());
         report.adopt(problems.into_iter().map(|problem| mission.blame(name, false, problem)).collect());
     }
 }
@@ -90,7 +91,7 @@ fn declarations(spec: &AgentiflowSpec, report: &mut Report) {
 
 /// For an agent that cannot be had. It can do everything, so that no other problem follows from it.
 fn stand_in(name: &str) -> AgentDefinition {
-    let tools = Tool::VARIANTS.iter().map(Tool::to_string).collect();
+    let tools = Tool::VARIANTS.iter().filter(|it| **it != Tool::AstGrep).map(Tool::to_string).collect();
     AgentDefinition { name: name.into(), tools: Some(tools), ..AgentDefinition::default() }
 }
 
@@ -102,7 +103,9 @@ fn completed(spec: &AgentiflowSpec, name: &str, own: AgentDefinition) -> AgentDe
     // Its settings were chosen for its own prompt and tools.
     let weakest = Some(shipped.settings).filter(|_| own.prompt.is_none() && own.tools.is_none());
     let mut weaker = spec.agent_defaults.clone().unwrap_or_default().over(weakest.unwrap_or_default());
-    if own.settings.agent.or(weaker.agent).is_none_or(|agent| agent == Agent::Builtin) {
+    let agent = own.settings.agent.or(weaker.agent).unwrap_or(Agent::Builtin);
+    weaker.tuning = weaker.tuning.taken_by(agent);
+    if agent == Agent::Builtin {
         // The defaults may hold these for the programs.
         (weaker.executable, weaker.extra_args) = (None, None);
     }
@@ -148,6 +151,17 @@ impl AgentDefinition {
             .any(|tool| tool.writes())
     }
 
+    /// What it asks for that its program cannot do.
+    fn misfits(&self) -> impl Iterator<Item = Problem> {
+        let (agent, top) = (self.settings.agent.unwrap_or(Agent::Builtin), crate::FieldPath::default());
+        let searches = self.tools.iter().flatten().any(|it| Tool::called(it) == Some(Tool::AstGrep));
+        let tool = (searches && agent != Agent::Builtin)
+            .then(|| top.key("tools").problem("`ast_grep` is only for `agent: builtin`"));
+        let misfit =
+            move |key: String| top.key(&key).problem(format!("is not for `{agent}`; `builtin` takes it"));
+        self.settings.tuning.keys_lost_on(agent).into_iter().map(misfit).chain(tool)
+    }
+
     /// What is wrong with it, whatever flow it is in.
     pub(crate) fn check(&self, report: &mut Report) {
         plain_name(&self.name, &mut report.key("name"));
@@ -174,6 +188,7 @@ impl AgentSettings {
                 .add(format!("must be {}; a script belongs in a workflow", alternatives(&agents)));
         }
         report.key("maxTurns").at_least_one(self.max_turns);
+        self.tuning.check(report);
         check::budget(self.budget.as_deref(), &mut report.key("budget"));
     }
 
@@ -191,6 +206,7 @@ impl AgentSettings {
             provider: both(weak.provider, self.provider, |weak, own| provider_over(*weak, *own).into()),
             auth: self.auth.or(weak.auth),
             budget: both(weak.budget, self.budget, |weak, own| own.over(&weak).into()),
+            tuning: self.tuning.over(weak.tuning),
             max_turns: self.max_turns.or(weak.max_turns),
             permission_mode: self.permission_mode.or(weak.permission_mode),
             findings_profile: self.findings_profile.or(weak.findings_profile),

@@ -117,14 +117,7 @@ fn escapes_control_characters() {
 
 #[test]
 fn refuses_keys_that_are_not_executed() {
-    let asked = [
-        "scratchboard: true",
-        "use_worktree: true",
-        "optimizer: codex",
-        "n_run: 2",
-        "inference: {gpu: g}",
-        "fanouts: {g: [a]}",
-    ];
+    let asked = ["scratchboard: true", "use_worktree: true", "inference: {gpu: g}", "fanouts: {g: [a]}"];
     for line in asked {
         let key = line.split(':').next().unwrap();
         assert_findings(&findings(plain_file(line, "agent: shell")), &[&format!("f:2: {key}: is not ")]);

@@ -1,5 +1,6 @@
 //! OpenAI Chat Completions, and the many servers that imitate it.
 
+use agentflow_crds::flow::Effort;
 use serde_json::{Value, json};
 
 use super::{Query, Reader, Stop, arguments, list, text, tokens, with};
@@ -28,8 +29,11 @@ pub(super) fn body(query: &Query<'_>) -> Value {
         let earlier = earlier.map(|last| format!("{}\n\n", text(&last["content"]))).unwrap_or_default();
         messages.push(json!({"role": "user", "content": earlier + standing}));
     }
-    let body =
-        json!({"max_completion_tokens": query.output_limit, "stream_options": {"include_usage": true}});
+    let body = json!({
+        "max_completion_tokens": query.output_limit,
+        "stream_options": {"include_usage": true},
+        "reasoning_effort": query.tuning.effort.and_then(Effort::of_openai),
+    });
     with(with(body, "messages", messages), "tools", tools)
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use agentflow_crds::flow::{Effort, Tuning};
 use serde_json::{Map, Value, json};
 
-use super::{Query, Reader, Stop, arguments, text, tokens, with};
+use super::{Query, Reader, Stop, arguments, present, text, tokens, with};
 use crate::conversation::{Call, Message, Part, Reply};
 use crate::fault::{Fault, Remedy};
 
@@ -35,7 +36,14 @@ pub(super) fn body(query: &Query<'_>) -> Value {
     let tools = question.tools.iter();
     let tools = tools
         .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema}));
-    let body = json!({"system": [system], "max_tokens": query.output_limit});
+    let Tuning { effort, thinking_display: display, .. } = *query.tuning;
+    let thinks = effort.is_some() || display.is_some();
+    let body = json!({
+        "system": [system],
+        "max_tokens": query.output_limit,
+        "thinking": present([("type", json!(thinks.then_some("adaptive"))), ("display", json!(display))]),
+        "output_config": present([("effort", json!(effort.and_then(Effort::of_anthropic)))]),
+    });
     with(with(body, "messages", messages), "tools", tools)
 }
 

@@ -8,6 +8,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use agentflow_crds::Dialect;
+use agentflow_crds::flow::Tuning;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use http::header::CONTENT_TYPE;
@@ -30,6 +31,7 @@ const STREAM_BYTES: usize = 128 << 20;
 pub(crate) struct Query<'a> {
     pub question: &'a Question<'a>,
     pub model: &'a str,
+    pub tuning: &'a Tuning,
     pub output_limit: u32,
     pub asks_for_reasoning: bool,
 }
@@ -77,6 +79,9 @@ pub(crate) fn request(dialect: Dialect, query: &Query<'_>) -> Request<Bytes> {
     }
     if dialect == Dialect::Messages {
         request.headers_mut().insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+        if query.tuning.extends_window() {
+            request.headers_mut().insert("anthropic-beta", HeaderValue::from_static("context-1m-2025-08-07"));
+        }
     }
     request
 }
@@ -137,6 +142,12 @@ fn tidy(mut reply: Reply) -> Reply {
         }
     }
     reply
+}
+
+/// The object of those `fields` that are not null, or null if all are.
+fn present<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    let fields: Vec<_> = fields.into_iter().filter(|(_, value)| !value.is_null()).collect();
+    if fields.is_empty() { Value::Null } else { fields.into_iter().collect() }
 }
 
 /// Adds a list to an object. `json!` would copy it.

@@ -1,8 +1,9 @@
 //! OpenAI Responses, with nothing stored on the server.
 
+use agentflow_crds::flow::{Effort, ThinkingDisplay};
 use serde_json::{Value, json};
 
-use super::{Query, Reader, Stop, arguments, list, text, tokens, with};
+use super::{Query, Reader, Stop, arguments, list, present, text, tokens, with};
 use crate::conversation::{Call, Message, Part, Reply};
 use crate::fault::Fault;
 
@@ -27,7 +28,10 @@ pub(super) fn body(query: &Query<'_>) -> Value {
             "parameters": tool.schema, "strict": false,
         })
     });
+    let effort = query.tuning.effort.and_then(Effort::of_openai);
+    let summary = (query.tuning.thinking_display == Some(ThinkingDisplay::Summarized)).then_some("auto");
     let body = json!({
+        "reasoning": present([("effort", json!(effort)), ("summary", json!(summary))]),
         "instructions": question.system,
         "max_output_tokens": query.output_limit,
         "store": false,

@@ -6,6 +6,7 @@ mod files;
 mod requests;
 mod scope;
 mod streams;
+mod tuning;
 
 use std::fs;
 use std::io;
@@ -40,7 +41,17 @@ fn calling(calls: &[(&str, Value)]) -> Message {
 
 fn settings(dialect: Dialect) -> Settings {
     let (model, system, task) = ("m".into(), "SYSTEM".into(), "TASK".into());
-    Settings { dialect, model, context_window: None, output_limit: 4096, system, task, has_rounds: false }
+    let tuning = agentflow_crds::flow::Tuning::default();
+    Settings {
+        dialect,
+        model,
+        context_window: None,
+        output_limit: 4096,
+        tuning,
+        system,
+        task,
+        has_rounds: false,
+    }
 }
 
 /// What one run of the loop asked and wrote.

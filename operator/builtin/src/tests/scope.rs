@@ -21,7 +21,8 @@ impl Site {
     }
 
     fn fact(&self, reads: &Reads, path: &str) -> Result<FileFact, String> {
-        let found = self.workspace.fact(&Question { path: path.into(), store: true, lines: None }, reads);
+        let found =
+            self.workspace.fact(&Question { path: path.into(), store: true, ..Question::default() }, reads);
         found.map(|(fact, _)| fact).map_err(|error| error.to_string())
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek};
 use std::path::Path;
 
 use agentflow_link::CHUNK_BYTES;
-use agentflow_link::fleet::{Anchor, FileFact, Question, Survey};
+use agentflow_link::fleet::{Anchor, FileFact, Question, Survey, misquoted};
 use sha2::{Digest, Sha256};
 
 use super::read::Lines;
@@ -14,11 +14,13 @@ use super::workspace::Place;
 use super::{Reads, Workspace};
 
 const ANCHORED_BYTES: usize = 64 << 10;
+const QUOTED_BYTES: usize = 4 << 20;
 
 impl Workspace {
     /// The files that its scope holds. The error is for people.
     pub fn survey(&self) -> Result<Survey, String> {
         let (mut files, mut survey) = (BTreeSet::new(), Survey::default());
+        let mut empty = BTreeSet::new();
         for root in self.scope().paths() {
             let start =
                 self.locate(root).map_err(|error| format!("cannot read {}: {error}", root.display()))?;
@@ -30,12 +32,15 @@ impl Workspace {
                 };
                 let name = place.path.to_string_lossy().into_owned();
                 match checked {
-                    Ok(()) => _ = files.insert(name),
+                    Ok(()) => {
+                        empty.extend(is_empty(&place).then(|| name.clone()));
+                        files.insert(name);
+                    }
                     Err(error) => _ = survey.unreadable.insert(name, error.to_string()),
                 }
             }
         }
-        Ok(Survey { files: files.into_iter().collect(), ..survey })
+        Ok(Survey { files: files.into_iter().collect(), empty: Some(empty), ..survey })
     }
 
     /// Whether it is certain that nothing is at `path`.
@@ -68,7 +73,11 @@ impl Workspace {
             first_unread,
             bytes: file.metadata()?.len(),
             sha256: question.store.then(|| digest(&mut file)).transpose()?,
-            anchor: question.lines.map(|lines| anchor(Lines::new(place.open()?), lines)).transpose()?,
+            anchor: question
+                .lines
+                .map(|lines| Anchor::of(text(&place, ANCHORED_BYTES)?, lines))
+                .transpose()?,
+            misquoted: misquoted(text(&place, QUOTED_BYTES)?, &question.quoted)?,
         };
         file.rewind()?;
         Ok((fact, file.into_std()))
@@ -88,9 +97,15 @@ fn check_file(place: &Place<'_>) -> io::Result<()> {
     }
 }
 
-fn anchor(mut file: Lines, lines: [u64; 2]) -> io::Result<Anchor> {
+/// Up to `max_bytes` of each line.
+fn text(place: &Place<'_>, max_bytes: usize) -> io::Result<impl Iterator<Item = io::Result<String>> + use<>> {
+    let mut file = Lines::new(place.open()?);
     let text = |(line, _): (&[u8], bool)| String::from_utf8_lossy(line).into_owned();
-    Anchor::of(std::iter::from_fn(|| file.next(ANCHORED_BYTES).map(|it| it.map(text)).transpose()), lines)
+    Ok(std::iter::from_fn(move || file.next(max_bytes).map(|it| it.map(text)).transpose()))
+}
+
+fn is_empty(place: &Place<'_>) -> bool {
+    place.root().metadata(&place.path).is_ok_and(|it| it.len() == 0)
 }
 
 fn check_text(place: &Place<'_>) -> io::Result<()> {

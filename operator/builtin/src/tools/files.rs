@@ -1,6 +1,7 @@
 //! Runs the file tools, which block, off the async thread.
 
 use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -10,6 +11,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use super::read::ReadFile;
 use super::search::{Glob, Grep};
+use super::syntax::AstGrep;
 use super::write::{EditFile, WriteFile};
 use super::{Arguments, Outcome, REMARK_BYTES, Spec, Tool, Workspace, parse};
 
@@ -26,6 +28,11 @@ pub fn writing<'a>(workspace: &Arc<Workspace>) -> [Box<dyn Tool + 'a>; 2] {
     [tool::<WriteFile>(workspace), tool::<EditFile>(workspace)]
 }
 
+/// `ast_grep`, with the absolute path of the program that it runs.
+pub fn syntax<'a>(workspace: &Arc<Workspace>, program: PathBuf) -> Box<dyn Tool + 'a> {
+    Box::new(FileTool { program: Some(program), ..FileTool::of::<AstGrep>(workspace) })
+}
+
 /// The arguments of a file tool.
 pub(super) trait Operation: DeserializeOwned {
     fn spec() -> Spec;
@@ -35,6 +42,7 @@ pub(super) trait Operation: DeserializeOwned {
 
 pub(super) struct Job<'a> {
     pub workspace: &'a Workspace,
+    pub program: Option<&'a Path>,
     /// For the output, not counting a closing remark.
     pub room: usize,
     caller: &'a oneshot::Sender<Outcome>,
@@ -50,15 +58,23 @@ impl Job<'_> {
 struct FileTool {
     spec: Spec,
     workspace: Arc<Workspace>,
+    program: Option<PathBuf>,
     run: fn(Arguments, &Job<'_>) -> Outcome,
 }
 
 fn tool<'a, O: Operation>(workspace: &Arc<Workspace>) -> Box<dyn Tool + 'a> {
-    Box::new(FileTool {
-        spec: O::spec(),
-        workspace: workspace.clone(),
-        run: |arguments, job| parse::<O>(arguments)?.run(job).map_err(|error| error.to_string()),
-    })
+    Box::new(FileTool::of::<O>(workspace))
+}
+
+impl FileTool {
+    fn of<O: Operation>(workspace: &Arc<Workspace>) -> Self {
+        Self {
+            spec: O::spec(),
+            workspace: workspace.clone(),
+            program: None,
+            run: |arguments, job| parse::<O>(arguments)?.run(job).map_err(|error| error.to_string()),
+        }
+    }
 }
 
 impl Tool for FileTool {
@@ -69,10 +85,12 @@ impl Tool for FileTool {
     fn call(&self, arguments: Arguments, max_bytes: usize) -> BoxFuture<'_, Outcome> {
         let (workspace, run, room) =
             (self.workspace.clone(), self.run, max_bytes.saturating_sub(REMARK_BYTES));
+        let program = self.program.clone();
         async move {
             let (thread, (caller, outcome)) = (THREADS.acquire().await, oneshot::channel());
             tokio::task::spawn_blocking(move || {
-                let outcome = run(arguments, &Job { workspace: &workspace, room, caller: &caller });
+                let program = program.as_deref();
+                let outcome = run(arguments, &Job { workspace: &workspace, program, room, caller: &caller });
                 _ = caller.send(outcome);
                 drop(thread);
             });

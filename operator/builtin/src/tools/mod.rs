@@ -8,6 +8,7 @@ mod read;
 mod reads;
 mod scope;
 mod search;
+mod syntax;
 mod walk;
 mod workspace;
 mod write;
@@ -19,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 pub use bash::{Ran, Shell, bash};
-pub use files::{reading, writing};
+pub use files::{reading, syntax, writing};
 pub use mcp::McpClient;
 pub use reads::Reads;
 pub use scope::Scope;

@@ -15,7 +15,7 @@ use super::walk::Walk;
 use super::workspace::Place;
 
 const SEARCHED_LINE_BYTES: usize = 4 << 20;
-const SHOWN_LINE_BYTES: usize = 300;
+pub(super) const SHOWN_LINE_BYTES: usize = 300;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -69,7 +69,7 @@ fn grep_file(job: &Job<'_>, pattern: &Regex, place: &Place<'_>, found: &mut Foun
 }
 
 /// A line, or the part of a long one that holds `position`.
-fn around(line: &[u8], position: usize) -> String {
+pub(super) fn around(line: &[u8], position: usize) -> String {
     let start =
         position.saturating_sub(SHOWN_LINE_BYTES / 3).min(line.len().saturating_sub(SHOWN_LINE_BYTES));
     let end = line.len().min(start + SHOWN_LINE_BYTES);
@@ -103,23 +103,27 @@ impl Operation for Glob {
 }
 
 /// Lines of output, up to a size.
-struct Found {
+pub(super) struct Found {
     text: String,
     room: usize,
-    is_full: bool,
+    pub is_full: bool,
     /// Files and directories that were not searched to their end.
-    unread: usize,
+    pub unread: usize,
 }
 
 impl Found {
-    fn add(&mut self, line: &str) {
+    pub(super) fn within(job: &Job<'_>) -> Self {
+        Self { text: String::new(), room: job.room, is_full: false, unread: 0 }
+    }
+
+    pub(super) fn add(&mut self, line: &str) {
         self.is_full |= self.text.len() + line.len() >= self.room;
         if !self.is_full {
             self.text.extend([line, "\n"]);
         }
     }
 
-    fn finish(mut self) -> String {
+    pub(super) fn finish(mut self) -> String {
         if self.is_full {
             self.text += "[There are more matches. Narrow the search.]";
         } else if self.text.is_empty() {
@@ -148,7 +152,7 @@ fn search(
         let below = path.strip_prefix(&start.path).unwrap_or(path);
         glob.as_ref().is_none_or(|glob| glob.is_match(below) || glob.is_match(path))
     };
-    let mut found = Found { text: String::new(), room: job.room, is_full: false, unread: 0 };
+    let mut found = Found::within(job);
     for place in Walk::new(&start) {
         job.check_wanted()?;
         let is_done = place.is_ok_and(|place| !is_wanted(&place.path) || visit(&place, &mut found).is_ok());

@@ -43,6 +43,7 @@ impl Rig {
         rig.record(&Event::Surveyed(Survey {
             files: files.iter().map(|it| (*it).into()).collect(),
             unreadable,
+            empty: None,
         }));
         rig
     }
@@ -62,7 +63,7 @@ impl Rig {
     }
 
     /// Every file has 100 lines. One whose name starts with a number has that many MiB.
-    fn fact(&self, unit: &str, Question { path, store, lines }: &Question) -> Result<FileFact, String> {
+    fn fact(&self, unit: &str, Question { path, store, lines, .. }: &Question) -> Result<FileFact, String> {
         let path = locator::canonical("path", path);
         if path.starts_with("missing") {
             return Err("there is no such file".into());
@@ -72,6 +73,7 @@ impl Rig {
         Ok(FileFact {
             is_under_root: !path.starts_with("outside"),
             lines: 100,
+            misquoted: None,
             first_unread: (!self.read.contains(&(unit.into(), path.clone()))).then_some(41),
             bytes: path.split('-').next().unwrap().parse::<u64>().map_or(10, |size| size << 20),
             sha256: store.then(|| format!("digest of {path}")),

@@ -121,6 +121,9 @@ impl Evidence {
             return Err(format!("{path:?} is not a {}", class.name));
         }
         let file = scope::fact(as_given, facts)?;
+        if self.scope.is_emptied(file) && depth >= self.assets.counts_from(class) {
+            return Err(format!("{path:?} has been emptied since the run began, so nobody can review it"));
+        }
         match file.first_unread.filter(|_| depth >= self.assets.counts_from(class)) {
             Some(line) => {
                 Err(format!("you have not read all of {path:?}: read it from line {line} of {}", file.lines))

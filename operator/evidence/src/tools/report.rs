@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use agentflow_crds::flow::{FindingsProfile, Severity};
-use agentflow_link::fleet::{Caller, Effect, Facts, FileFact, MAX_STORED_BYTES};
+use agentflow_link::fleet::{Caller, Effect, Facts, FileFact, MAX_STORED_BYTES, Question};
 use serde_json::{Map, Value, json};
 
 use super::{Outcome, completeness, form, refuse, shape};
@@ -34,12 +34,19 @@ impl Evidence {
             return Err(format!("a finding can have at most {MAX_ARTIFACTS} artifacts").into());
         }
         let cited: Vec<_> = draft.citations().collect();
-        let first_lines = |path: &str| cited.iter().filter(|it| it.1 == path).find_map(|it| it.2);
+        // A scanner hides the secrets in what it quotes.
+        let quotes: Vec<_> = draft.quotations().filter(|_| !caller.agent.starts_with(Self::SCRIPT)).collect();
+        let about = |path: &str| Question {
+            lines: cited.iter().filter(|it| it.1 == path).find_map(|it| it.2),
+            quoted: quotes.iter().filter(|it| it.0 == path).map(|it| it.1).collect::<Vec<_>>().join("\n"),
+            ..Question::default()
+        };
         let paths = cited.iter().map(|it| it.1).chain(attached.iter().copied());
-        scope::ask(paths.filter(|path| !facts.contains_key(*path)), false, first_lines)?;
+        scope::ask(paths.filter(|path| !facts.contains_key(*path)), about)?;
 
         draft.check_form(self.mission.agents.get(&caller.agent).and_then(|it| it.settings.findings_profile));
         let mut finding = draft.finding(caller);
+        draft.check_quotations();
         let files = draft.attachments(&attached);
         let (needed, wished): (Vec<_>, Vec<_>) = completeness::unmet(&self.mission, &finding)
             .into_iter()
@@ -51,7 +58,7 @@ impl Evidence {
 
         // Only a finding that is in order has anything stored.
         let unstored = files.iter().filter(|(_, file)| file.sha256.is_none());
-        scope::ask(unstored.map(|(path, _)| *path), true, first_lines)?;
+        scope::ask(unstored.map(|(path, _)| *path), |path| Question { store: true, ..about(path) })?;
         finding.artifacts = files.into_iter().filter_map(|(_, file)| artifact(file)).collect();
         let original = self.findings.original(&finding);
         finding.id = findings::id(original.unwrap_or(self.findings.records.len()));
@@ -132,6 +139,23 @@ impl<'a> Draft<'a> {
             .asset_file()
             .map(|path| ("asset", path, line_range(&given["asset"]["coordinates"]["line_range"])));
         own.into_iter().chain(asset).chain(claims)
+    }
+
+    /// The code that it quotes, after the file that is said to have it.
+    fn quotations(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+        let own = text(&self.given["file_path"]).zip(text(&self.given["evidence"]["code_excerpt"]));
+        let claims = items(&self.given["report"]["evidence"]);
+        own.into_iter().chain(claims.filter_map(|it| text(&it["file"]).zip(text(&it["excerpt"]))))
+    }
+
+    fn check_quotations(&mut self) {
+        for (path, file) in self.facts {
+            if let Ok(FileFact { misquoted: Some(code), .. }) = file {
+                let code = crate::brief(code);
+                self.faults
+                    .push(format!("{path:?} does not have {code:?}; quote exactly, with ... for a gap"));
+            }
+        }
     }
 
     fn asset_file(&self) -> Option<&'a str> {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use agentflow_crds::flow::{FindingsProfile, Tool};
-use agentflow_link::fleet::{Denial, Effect, Facts, ToolSpec};
+use agentflow_link::fleet::{Caller, Denial, Effect, Facts, ToolSpec};
 use agentflow_plan::{Forest, Graph};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -105,9 +105,21 @@ impl Fleet {
                 effect.map(|effect| lifted(effect, Event::Space))
             }
             _ => {
-                let effect =
-                    self.evidence.call(caller, tool, arguments, facts, &|place| context.read_evidence(place));
-                effect.map(|effect| lifted(effect, Event::Evidence))
+                let read = &|place| context.read_evidence(place);
+                let effect = self.evidence.call(caller, tool, arguments, facts, read)?;
+                // A subagent has no verdict that the unit it works within could not give.
+                let is_barred = |unit: &&String| {
+                    let host = Caller { unit: (*unit).clone(), ..caller.clone() };
+                    matches!(tool, Tool::FindingsVerify | Tool::AssetsVerify)
+                        && self.evidence.call(&host, tool, arguments, facts, read).is_err()
+                };
+                match self.hosts_of(context.graph, &caller.unit).find(is_barred) {
+                    Some(host) => Err(format!(
+                        "you are a subagent of `{host}`, which recorded it; a verifier must be dispatched with the kind `agent`"
+                    )
+                    .into()),
+                    None => Ok(lifted(effect, Event::Evidence)),
+                }
             }
         }
     }

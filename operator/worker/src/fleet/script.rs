@@ -139,7 +139,8 @@ impl Seat {
     async fn file(&self, mut finding: Value, is_loose: bool) -> Result<(), String> {
         if let Some(path) = finding["file_path"].as_str().filter(|_| is_loose)
             && let Ok(range) = <[u64; 2]>::deserialize(&finding["line_range"])
-            && let Ok(file) = self.look(Question { path: path.into(), store: false, lines: None }).await
+            && let Ok(file) =
+                self.look(Question { path: path.into(), store: false, ..Question::default() }).await
         {
             finding["line_range"] =
                 json!((file.lines > 0).then(|| range.map(|line| line.clamp(1, file.lines))));

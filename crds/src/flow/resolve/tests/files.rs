@@ -38,11 +38,11 @@ fn a_broken_agent_file_has_each_fault_named() {
         ("---\n---\nText", &["f:1: the file is empty"]),
         ("---\nmodel: m\n---\n", &["f:2: name: is required"]),
         (
-            "---\nname: b\ntools: [ast_grep]\nfallbacks: [x]\nanthropicBeta: x\nprompt: p\n---\n",
+            "---\nname: b\ntools: [web_fetch]\nconcerns: [x]\nanthropicBeta: x\nprompt: p\n---\n",
             &[
                 "f:2: name: must be `a`",
-                "f:3: tools[0]: there is no tool `ast_grep`",
-                "f:4: fallbacks: is not executed",
+                "f:3: tools[0]: there is no tool `web_fetch`",
+                "f:4: concerns: is not supported",
                 "f:5: anthropicBeta: unknown key",
                 "f:6: prompt: is the text below",
             ],

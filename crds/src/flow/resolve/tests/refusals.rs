@@ -137,7 +137,9 @@ fn the_pool_and_the_limits_must_make_sense() {
             "tools[1]: there is no tool `finding.verify`; did you mean `findings.verify`?",
         ),
         ("agents: [{name: a, agent: shell}]", "agents[0].agent: must be `codex`"),
-        ("agents: [{name: a, effort: high}]", "agents[0].effort: is not executed"),
+        ("agents: [{name: a, agent: kimi, effort: high}]", "agents[0].effort: is not for `kimi`"),
+        ("agents: [{name: a, agent: codex, maxTokens: 9}]", "agents[0].maxTokens: is not for `codex`"),
+        ("agents: [{name: a, agent: pi, tools: [ast_grep]}]", "agents[0].tools: `ast_grep` is only for"),
         ("agents: [{name: a, executable: x}]", "agents[0].executable: is not for `builtin`"),
         (
             "agents: [{name: lead, model: m, provider: {name: nobody}}]",

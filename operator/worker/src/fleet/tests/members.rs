@@ -12,7 +12,7 @@ fn result(text: &str) -> Answer {
 }
 
 fn look(path: &str, store: bool) -> Answer {
-    Answer::Look(vec![Question { path: path.into(), store, lines: None }])
+    Answer::Look(vec![Question { path: path.into(), store, ..Question::default() }])
 }
 
 fn last_blocks(request: &Value) -> &Value {
