@@ -197,7 +197,7 @@ fn settings() {
             ("target: {kind: ssh, host: h, port: 70000}", "target.port: must be at most 65535"),
             ("target: {kind: ec2, spot: true, cwd: d}", "target.cwd: is not allowed when `kind` is `ec2`"),
             ("target: {kind: ecs, cpu: '512', subnets: [\"\\0\"]}", "subnets[0]: must not hold a NUL"),
-            ("target: {kind: container, image: i, extra_args: [--pid=host]}", "`--privileged` is not one of"),
+            ("target: {kind: container, image: i, extra_args: [--pid=host]}", "`--pid` is not one of"),
             ("target: {kind: container, image: i, engine: nerdctl}", "engine: must be `docker` or `podman`"),
             ("agent: shell, target: {kind: cloud_hypervisor, kernel: k}", "target.rootfs: is required"),
         ],
