@@ -2896,6 +2896,7 @@ spec:
                 - Incomplete
                 - OutputTooLarge
                 - TemplateError
+                - EditConflict
                 - LaunchFailed
                 - Lost
                 - Stopped

@@ -292,6 +292,11 @@ spec:
                       items:
                         type: string
                       type: array
+                    startFrom:
+                      description: Entries of `dependsOn` whose edits its private copy starts with.
+                      items:
+                        type: string
+                      type: array
                     successCriteria:
                       description: Checks that must all pass, besides exit status 0.
                       items:
@@ -672,6 +677,9 @@ spec:
                       description: 'What the agent may do: `read_only`, the default, or `read_write`.'
                       maxLength: 100
                       type: string
+                    useWorktree:
+                      description: True gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+                      type: boolean
                   type: object
                   x-kubernetes-validations:
                   - message: '`agent` cannot be set here; set it in `nodeDefaults`'
@@ -1363,6 +1371,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  startFrom:
+                    description: Entries of `dependsOn` whose edits its private copy starts with.
+                    items:
+                      type: string
+                    type: array
                   successCriteria:
                     description: Checks that must all pass, besides exit status 0.
                     items:
@@ -1743,6 +1756,9 @@ spec:
                     description: 'What the agent may do: `read_only`, the default, or `read_write`.'
                     maxLength: 100
                     type: string
+                  useWorktree:
+                    description: True gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+                    type: boolean
                 type: object
               nodes:
                 description: The graph.
@@ -2164,6 +2180,11 @@ spec:
                       items:
                         type: string
                       type: array
+                    startFrom:
+                      description: Entries of `dependsOn` whose edits its private copy starts with.
+                      items:
+                        type: string
+                      type: array
                     successCriteria:
                       description: Checks that must all pass, besides exit status 0.
                       items:
@@ -2559,6 +2580,9 @@ spec:
                       x-kubernetes-validations:
                       - message: must be `read_only` or `read_write`
                         rule: self.trim() in ['read_only','read_write'] || self.contains('{{')
+                    useWorktree:
+                      description: True gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+                      type: boolean
                   required:
                   - id
                   - prompt
@@ -2752,6 +2776,9 @@ spec:
                 required:
                 - github
                 type: object
+              scratchboard:
+                description: Collects lines of output that begin with `SCRATCHBOARD:` in a file that every node can read.
+                type: boolean
               suspend:
                 description: Holds new launches and lets running nodes finish. An edit takes effect in the current run.
                 type: boolean
@@ -2893,6 +2920,9 @@ spec:
                 - fieldPath: .timeZone
                   message: needs `schedule`
                   rule: has(self.schedule) || !has(self.timeZone)
+              useWorktree:
+                description: Gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+                type: boolean
               workers:
                 description: The Pods that do the work in a cluster.
                 nullable: true
@@ -3381,6 +3411,7 @@ spec:
                 - Incomplete
                 - OutputTooLarge
                 - TemplateError
+                - EditConflict
                 - LaunchFailed
                 - Lost
                 - Stopped

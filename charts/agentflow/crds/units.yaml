@@ -417,6 +417,11 @@ spec:
                 items:
                   type: string
                 type: array
+              startFrom:
+                description: Entries of `dependsOn` whose edits its private copy starts with.
+                items:
+                  type: string
+                type: array
               successCriteria:
                 description: Checks that must all pass, besides exit status 0.
                 items:
@@ -812,6 +817,9 @@ spec:
                 x-kubernetes-validations:
                 - message: must be `read_only` or `read_write`
                   rule: self.trim() in ['read_only','read_write'] || self.contains('{{')
+              useWorktree:
+                description: True gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+                type: boolean
               workers:
                 description: The Pods that do the work in a cluster.
                 nullable: true
@@ -1256,6 +1264,7 @@ spec:
                 - Incomplete
                 - OutputTooLarge
                 - TemplateError
+                - EditConflict
                 - LaunchFailed
                 - Lost
                 - Stopped

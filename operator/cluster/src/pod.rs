@@ -47,9 +47,10 @@ const DIAL_PATIENCE: Duration = Duration::from_secs(3);
 /// A peer that has not answered for this long is gone.
 const SILENCE: Duration = Duration::from_secs(15);
 
-/// Copies this program with its loader and libraries, and a bash for images that have none.
+/// Copies this program with its loader and libraries, and a bash and a git for images that have none.
 pub fn install() -> Result<()> {
-    Ok(agentflow_worker::install_program(OWN_DIR.as_ref())?)
+    agentflow_worker::install_program(OWN_DIR.as_ref())?;
+    Ok(agentflow_worker::install_git(OWN_DIR.as_ref())?)
 }
 
 /// Checks the workspace out, and leaves its commit for the worker.

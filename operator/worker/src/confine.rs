@@ -25,7 +25,7 @@ impl Attempt {
     pub(crate) fn confinement(&self) -> Result<Confinement, String> {
         let mut hidden = resolved(self.private_dir.as_deref());
         let mut readable = vec![self.files_dir.to_path_buf()];
-        readable.extend(self.copy.iter().flat_map(|copy| copy.history.clone()));
+        readable.extend(self.copy.as_ref().and_then(|copy| copy.history.clone()));
         let mut own = vec![self.own_workspace(), local::working_dir(self)?];
         if let Some(roots) = self.narrow_roots()? {
             hidden.extend(resolved(&own));

@@ -35,7 +35,7 @@ pub use docker::{
     CONTAINER_UNSTARTED, DEFAULT_IMAGE, DockerAccess, WORKER_LABEL, empty_directory, probe_docker,
     probe_network, remove_containers_of, remove_orphans, run_container_guest, run_container_init,
 };
-pub use guest::{install_program, serve_guest};
+pub use guest::{install_git, install_program, serve_guest};
 pub use host::{Permission, Pod, disarm_repositories};
 pub use keeper::{exit_code, keep, reap_until};
 pub use probe::can_confine;

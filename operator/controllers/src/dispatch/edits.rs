@@ -2,7 +2,6 @@
 
 use agentflow_link::{AttemptId, Frame, ToWorker};
 use agentflow_plan::NodeIx;
-use bytes::Bytes;
 
 use super::Dispatcher;
 use super::workers::Outgoing;
@@ -29,7 +28,7 @@ impl Dispatcher {
         let state = self.writer.run().state();
         let board = state.scratchboard.text().as_bytes();
         for link in self.links.values_mut().filter(|link| link.noted < board.len()) {
-            let body = Bytes::copy_from_slice(&board[link.noted..]);
+            let body = board[link.noted..].to_vec().into();
             link.downlink.send(Frame { message: ToWorker::Notes(link.noted as u64), body });
             link.noted = board.len();
         }

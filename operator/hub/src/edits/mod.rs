@@ -25,7 +25,7 @@ impl Run {
             [_, ..] if !nodes.iter().any(|node| self.graph.task(*node).use_worktree) => {
                 Err(format!("`{id}` has no patch, as it has no `useWorktree`"))
             }
-            [node] if self.graph.id(node) == id => self.diff(node)?.ok_or_else(|| {
+            [node] if self.graph.id(node) == id => self.diff_of(node)?.ok_or_else(|| {
                 format!("`{id}` has no patch: it is {}", self.state().progress.status(node).name())
             }),
             _ => self.patch_of(nodes),
@@ -57,7 +57,7 @@ impl Run {
         self.state().progress.status(node) == NodeStatus::Completed
     }
 
-    fn diff(&self, node: NodeIx) -> Result<Option<Excerpt>, String> {
+    fn diff_of(&self, node: NodeIx) -> Result<Option<Excerpt>, String> {
         Ok(self.result(node).map_err(|error| error.to_string())?.and_then(|attempt| attempt.diff()))
     }
 }
@@ -73,7 +73,7 @@ impl Lineage for Run {
     }
 
     fn edits(&self, node: NodeIx) -> Result<Excerpt, String> {
-        self.diff(node).map(Option::unwrap_or_default)
+        self.diff_of(node).map(Option::unwrap_or_default)
     }
 
     fn name(&self, node: NodeIx) -> String {

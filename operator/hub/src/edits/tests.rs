@@ -74,9 +74,9 @@ const FILES: &str =
 fn changes_of_every_kind_merge() {
     let mut bench = Bench::new(FILES);
     let scripts = [
-        r#"sed -i s/^5$/five/ a; sed -i s/^60$/sixty/ b*; sed -i s/1/one/ 'c d'; : >empty; printf '\0y' >bin"#,
-        "sed -i '8d;30a more' a; chmod +x b* bin; echo >>'c d'; ln -s a link; : >empty",
-        "mkdir dir; mv a dir/a; mv b* 'dir/b\tb'; printf '\\0' >new",
+        r#"sed -i s/^5$/five/ a; sed -i s/^60$/sixty/ b?[!n]*; sed -i s/1/one/ 'c d'; : >empty; printf '\0y' >bin"#,
+        "sed -i '8d;30a more' a; chmod +x b?[!n]* bin; echo >>'c d'; ln -s a link; : >empty",
+        "mkdir dir; mv a dir/a; mv b?[!n]* 'dir/b\tb'; printf '\\0' >new",
     ];
     let nodes = scripts.map(|script| bench.node(&[], script));
     bench.assert_merge(&nodes, &scripts.join("\n"));
@@ -103,7 +103,7 @@ fn what_two_nodes_started_from_counts_once_and_either_may_change_it() {
 fn a_conflict_names_the_files_and_their_nodes() {
     let mut bench = Bench::new(FILES);
     let nodes = [
-        "sed -i s/^5$/x/ a; rm 'c d'; printf '\\0y' >bin; echo 1 >new; echo >place; mv b* taken",
+        "sed -i s/^5$/x/ a; rm 'c d'; printf '\\0y' >bin; echo 1 >new; echo >place; mv b?[!n]* taken",
         "echo >apart",
         "sed -i s/^5$/y/ a; echo >>'c d'; printf '\\0z' >bin; echo 2 >new; mkdir place; echo >place/f; echo >taken",
     ];

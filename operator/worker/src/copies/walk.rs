@@ -143,7 +143,9 @@ impl Walk<'_> {
             }
             found.listing.insert(path, stamp);
         }
-        above.into_iter().for_each(|above| above.truncate(depth));
+        if let Some(above) = above {
+            above.truncate(depth);
+        }
         Ok(())
     }
 }

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub use self::program::install_program;
+pub use self::program::{install_git, install_program};
 pub(crate) use self::program::{installed_program, shared_program};
 pub(crate) use self::relay::{Inside, relay};
 pub(crate) use self::shares::{Share, refuse_nesting};

@@ -5,12 +5,14 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use parking_lot::Mutex;
 
 const LOADER: &str = "lib/agentflow-loader";
 const PROGRAM: &str = "lib/agentflow";
 const BASH: &str = "bin/bash";
+const GIT: &str = "/usr/bin/git";
 
 /// The words that start what [`install_program`] has made, where that directory appears as `dir`.
 pub(crate) fn installed_program(dir: &str) -> [String; 4] {
@@ -22,7 +24,29 @@ pub fn install_program(dir: &Path) -> io::Result<()> {
     place(dir, |from, to| fs::copy(from, to).map(drop))
 }
 
-/// The same, once for each worker, to be shared read-only. The error is a message for people.
+/// Adds this machine's git to what [`install_program`] has made, as private copies need one in any image.
+pub fn install_git(dir: &Path) -> io::Result<()> {
+    if !Path::new(GIT).exists() {
+        return Ok(());
+    }
+    let listed = Command::new(dir.join(LOADER)).args(["--list", GIT]).output()?.stdout;
+    let listed = String::from_utf8_lossy(&listed);
+    let libraries = listed.lines().filter_map(|line| line.split_once(" => ")?.1.split(' ').next());
+    for from in libraries.chain([GIT]).map(Path::new) {
+        let to = dir.join("lib").join(from.file_name().unwrap_or_default());
+        if !to.exists() {
+            fs::copy(from, to)?;
+        }
+    }
+    let (script, dir) = (dir.join("bin/git"), dir.display());
+    fs::write(
+        &script,
+        format!("#!{dir}/{BASH}\nexec {dir}/{LOADER} --library-path {dir}/lib {dir}/lib/git \"$@\"\n"),
+    )?;
+    fs::set_permissions(script, Permissions::from_mode(0o755))
+}
+
+/// Does as [`install_program`] does, once for each worker, to be shared read-only. The error is a message for people.
 pub(crate) async fn shared_program(scratch: &Path) -> Result<PathBuf, String> {
     static PLACING: Mutex<()> = Mutex::new(());
     let dir = scratch.join(format!("program.{}", std::process::id()));
