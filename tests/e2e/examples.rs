@@ -23,3 +23,11 @@ fn every_example_is_valid() {
         &["quickstart", "agents"],
     );
 }
+
+#[test]
+fn the_edits_of_three_nodes_make_one_file() {
+    let lab = Lab::new();
+    let mut run = lab.command(&["run", "examples/edits.yaml", "--output", "patch"]);
+    let patch = Done::from(run.current_dir(repo_root()).output().unwrap()).expect(0).stdout;
+    assert!(patch.ends_with("notes.txt\n@@ -0,0 +1,5 @@\n+Notes\n+one\n+two\n+three\n+The end\n"), "{patch}");
+}

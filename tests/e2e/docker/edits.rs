@@ -6,6 +6,7 @@ use super::{hollow, lab, node, output};
 use crate::support::{assert_has, plain};
 
 #[test]
+#[ignore = "needs hack/docker-host"]
 fn a_container_commits_in_its_copy_and_configures_no_git_outside() {
     let lab = lab();
     lab.bash(
