@@ -42,12 +42,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         inputs: Given,
         #[arg(short, long, value_enum, default_value_t)]
-        output: Detail,
+        output: crate::inspect::Form,
     },
     /// Print a plain file as a resource
     Convert {
         /// A file, a directory, or - for stdin
         file: PathBuf,
+        #[arg(short, long, value_enum, default_value_t)]
+        output: crate::convert::Form,
     },
     /// Write starter pipelines that use what this machine has
     Init {
@@ -84,6 +86,8 @@ pub(crate) enum Command {
     },
     /// Print the custom resource definitions
     Crds,
+    /// Print a JSON Schema of manifests and plain files, for editors
+    Schema,
     /// Reconcile a cluster. The Helm chart runs this
     Operator(cluster::Operator),
     #[command(subcommand, hide = true)]
@@ -105,6 +109,9 @@ pub(crate) struct Run {
     pub(crate) output: Detail,
     #[command(flatten)]
     pub(crate) subject: crate::subject::Subject,
+    /// Run cached nodes too, and replace their results
+    #[arg(long)]
+    pub(crate) no_cache: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -240,6 +247,9 @@ pub(crate) enum Verb {
         names: Names,
         #[command(flatten)]
         inputs: Given,
+        /// Run cached nodes too, and replace their results
+        #[arg(long)]
+        no_cache: bool,
         #[command(flatten)]
         wait: MayWait,
     },

@@ -14,6 +14,7 @@ use crate::terminal::{note, printable, stdout};
 const PIPELINE: &str = include_str!("init/review.yaml");
 const FLOW: &str = include_str!("init/agentiflow.yaml");
 const REPLIES: &str = include_str!("init/replies.yaml");
+const SCRIPT: &str = include_str!("init/rehearsal.py");
 const CAPPED: &str = "{usd: 5, wallClock: 20m}";
 
 /// Each maker's program, and a model that the price table has.
@@ -94,6 +95,7 @@ pub(crate) async fn init(dir: &Path) -> Result<Ended> {
     let files = [
         ("review.yaml", review.text(PIPELINE, "review"), review.about.as_str()),
         ("rehearsal.yaml", rehearsal.text(PIPELINE, "rehearsal"), &rehearsal.about),
+        ("rehearsal.py", SCRIPT.into(), "The rehearsal, built in Python."),
         ("replies/rehearsal.yaml", REPLIES.into(), "What the model says in the rehearsal."),
         (
             "audit.yaml",

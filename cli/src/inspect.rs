@@ -1,5 +1,6 @@
 //! Shows an expanded graph and its launches. Variables appear by name only, as their values may be secret.
 
+mod diagram;
 mod flow;
 mod guest;
 
@@ -15,7 +16,7 @@ use serde::Serialize;
 use serde::ser::{SerializeMap, SerializeSeq};
 
 use crate::args::Detail;
-use crate::exit::Ended;
+use crate::exit::{Ended, refuse};
 use crate::inputs::Given;
 use crate::terminal::{printable, stdout};
 use crate::view::plural;
@@ -23,6 +24,20 @@ use crate::{local, manifests};
 
 const DEPENDENCIES_SHOWN: usize = 8;
 const PROMPT_LINES_SHOWN: usize = 12;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub(crate) enum Form {
+    /// For people
+    #[default]
+    #[value(alias = "text")]
+    Summary,
+    /// For programs
+    Json,
+    /// A Mermaid flowchart
+    Mermaid,
+    /// A graph for Graphviz
+    Dot,
+}
 
 #[derive(Serialize)]
 struct Inspected {
@@ -51,6 +66,11 @@ struct Inspected {
     env_from: Vec<String>,
     timeout_seconds: u32,
     retries: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_schema: Option<serde_json::Value>,
+    /// The files that its result is keyed on, if that is cached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache: Option<Vec<String>>,
     success_criteria: Vec<Criterion>,
     prompt: String,
 }
@@ -85,6 +105,8 @@ impl Inspected {
             prompt: preview(graph, node),
             warnings: task.target.non_local.as_deref().map(warnings).unwrap_or_default(),
             target: guest::Guest::of(&task.target),
+            output_schema: task.output_schema.as_ref().map(agentflow_crds::OutputSchema::value),
+            cache: task.is_cached().then(|| task.cache_files.clone()),
             model: task.model,
             tools: is_agent.then_some(task.tools),
             grants: Vec::new(),
@@ -130,6 +152,14 @@ impl Inspected {
             (
                 "criteria",
                 self.success_criteria.iter().map(|it| it.kind.to_string()).collect::<Vec<_>>().join(", "),
+            ),
+            ("schema", self.output_schema.iter().map(ToString::to_string).collect()),
+            (
+                "cache",
+                self.cache
+                    .iter()
+                    .map(|files| [&["by launch".into()], &files[..]].concat().join(", "))
+                    .collect(),
             ),
             ("prompt", prompt.join("\n")),
         ];
@@ -185,7 +215,31 @@ impl Serialize for Inspection<'_> {
     }
 }
 
-pub(crate) fn inspect(path: &Path, given: &Given, detail: Detail) -> Result<Ended> {
+pub(crate) fn inspect(path: &Path, given: &Given, form: Form) -> Result<Ended> {
+    match form {
+        Form::Summary => list(path, given, Detail::Summary),
+        Form::Json => list(path, given, Detail::Json),
+        Form::Mermaid | Form::Dot => draw(path, given, form),
+    }
+}
+
+fn draw(path: &Path, given: &Given, form: Form) -> Result<Ended> {
+    let manifests = manifests::load_with(&[path.into()], given)?;
+    let graphs = manifests.iter().filter_map(|it| it.graph.as_ref()).filter(|it| it.mission().is_none());
+    let diagrams: Vec<_> = graphs.map(|graph| diagram::Diagram::of(graph)).collect();
+    if diagrams.is_empty() {
+        return Err(refuse(format!("{} has no Pipeline to draw", path.display())));
+    }
+    let mut out = stdout();
+    match form {
+        Form::Dot => diagrams.iter().try_for_each(|diagram| diagram.dot(&mut out))?,
+        _ => diagram::mermaid(&diagrams, &mut out)?,
+    }
+    out.flush()?;
+    Ok(Ended::Well)
+}
+
+fn list(path: &Path, given: &Given, detail: Detail) -> Result<Ended> {
     let mut out = stdout();
     for manifest in manifests::load_with(&[path.into()], given)? {
         let Some(graph) = &manifest.graph else { continue };

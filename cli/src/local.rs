@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use agentflow_crds::flow::Catalog;
-use agentflow_crds::{Control, Key, Resource};
+use agentflow_crds::{Control, Key, Rerun, Resource};
 use agentflow_local::{Client, Home};
 use anyhow::Result;
 use futures::future::select_all;
@@ -125,6 +125,13 @@ pub(crate) async fn run(run: Run) -> Result<Ended> {
         .iter_mut()
         .filter(|it| it.object.starts_run())
         .try_for_each(|it| run.subject.annotate(&mut it.object))?;
+    if run.no_cache {
+        let asked = serde_json::to_string(&Rerun { no_cache: true, ..Rerun::default() })?;
+        for object in manifests.iter_mut().map(|it| &mut it.object).filter(|it| it.starts_run()) {
+            let annotations = object.meta_mut().annotations.get_or_insert_default();
+            annotations.insert(Control::Rerun.annotation().into(), asked.clone());
+        }
+    }
     let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
     let mut signals = kinds.into_iter().map(signal).collect::<io::Result<Vec<_>>>()?;
     verbs.submit(manifests, true).await?;

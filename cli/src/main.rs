@@ -3,6 +3,7 @@
 mod args;
 mod cluster;
 mod container;
+mod convert;
 mod doctor;
 mod exit;
 mod init;
@@ -12,6 +13,7 @@ mod local;
 mod manifests;
 mod operations;
 mod project;
+mod python;
 mod subject;
 mod terminal;
 mod verbs;
@@ -50,7 +52,7 @@ fn execute(command: Command) -> anyhow::Result<Ended> {
         Command::Run(run) => block_on(local::run(run)),
         Command::Validate { files, inputs } => manifests::validate(&files, &inputs),
         Command::Inspect { file, inputs, output } => inspect::inspect(&file, &inputs, output),
-        Command::Convert { file } => manifests::convert(&file),
+        Command::Convert { file, output } => convert::convert(&file, output),
         Command::Init { dir } => block_on(init::init(&dir.unwrap_or_default())),
         Command::Doctor { file, output } => block_on(doctor::doctor(file.as_deref(), output)),
         Command::Completions { shell } => {
@@ -61,6 +63,10 @@ fn execute(command: Command) -> anyhow::Result<Ended> {
         }
         Command::Crds => {
             std::io::stdout().write_all(agentflow_crds::crds_yaml()?.as_bytes())?;
+            Ok(Ended::Well)
+        }
+        Command::Schema => {
+            writeln!(std::io::stdout(), "{:#}", agentflow_crds::manifest::schema())?;
             Ok(Ended::Well)
         }
         Command::Cluster { connection, verb } => block_on(cluster::execute(connection, verb)),

@@ -16,9 +16,11 @@ use anyhow::Result;
 use crate::exit::{Ended, refuse};
 use crate::inputs::Given;
 use crate::project::Project;
+use crate::python;
 use crate::terminal::{note, stdout};
 use crate::view::plural;
 
+/// Of the files that a directory stands for. A Python file runs only when it is named.
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 /// One good document.
@@ -253,14 +255,11 @@ pub(crate) fn bounded(source: impl Read) -> io::Result<Vec<u8>> {
 }
 
 fn read(path: &Path) -> io::Result<(Vec<u8>, PathBuf)> {
-    if path.extension().is_some_and(|extension| extension == "py") {
-        return Err(io::Error::other(
-            "Python files are not executed yet; pipe the pipeline that it prints to `-`",
-        ));
-    }
-    let source: Box<dyn Read> =
-        if is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let bytes = bounded(source)?;
+    let bytes = match path {
+        _ if is_stdin(path) => bounded(io::stdin()),
+        _ if python::is_script(path) => python::output_of(path),
+        _ => bounded(File::open(path)?),
+    }?;
     // A pipe, such as /dev/stdin or `<(...)`, lies nowhere.
     let file = Some(path).filter(|path| !is_stdin(path) && !path.starts_with("/dev") && path.is_file());
     let dir = file.map(fs::canonicalize).transpose()?.and_then(|file| file.parent().map(PathBuf::from));
@@ -273,6 +272,7 @@ fn read_file(path: &Path) -> Vec<Result<Draft, String>> {
         Ok(read) => read,
         Err(error) => return vec![Err(format!("{origin}: {error}"))],
     };
+    let origin = if python::is_script(path) { format!("{origin} (output)") } else { origin };
     let draft = |document: Document| {
         Ok(Draft {
             place: format!("{origin}:{}", document.line()),
@@ -281,7 +281,10 @@ fn read_file(path: &Path) -> Vec<Result<Draft, String>> {
             unbound: Vec::new(),
         })
     };
-    manifest::read(&origin, &bytes).into_iter().map(draft).collect()
+    let documents = manifest::read(&origin, &bytes);
+    let is_rubbish = python::is_script(path) && documents.iter().any(|it| it.resource.is_none());
+    let hint = is_rubbish.then(|| Err(format!("{}: {}", path.display(), python::hint(&bytes))));
+    documents.into_iter().map(draft).chain(hint).collect()
 }
 
 pub(crate) fn validate(paths: &[PathBuf], given: &Given) -> Result<Ended> {
@@ -299,15 +302,6 @@ pub(crate) fn validate(paths: &[PathBuf], given: &Given) -> Result<Ended> {
         });
         writeln!(out, "{}: {} is valid{}", manifest.place, manifest.object.key(), size.unwrap_or_default())?;
     }
-    out.flush()?;
-    Ok(Ended::Well)
-}
-
-pub(crate) fn convert(path: &Path) -> Result<Ended> {
-    let documents: io::Result<Vec<_>> =
-        load(&[path.into()])?.iter().map(|it| manifest::to_yaml(&it.object)).collect();
-    let mut out = stdout();
-    out.write_all(documents?.join("---\n").as_bytes())?;
     out.flush()?;
     Ok(Ended::Well)
 }

@@ -1,6 +1,7 @@
 //! Resource types, their validation, and reading manifests.
 
 mod budget;
+mod cache;
 mod changed;
 mod check;
 mod criterion;
@@ -19,6 +20,7 @@ mod names;
 mod node;
 mod not_executed;
 mod origin;
+mod output_schema;
 mod overlay;
 pub mod paths;
 mod pipeline;
@@ -55,6 +57,7 @@ pub use money::{Spend, Usage, Usd};
 pub use names::namespace as check_namespace;
 pub use node::*;
 pub use origin::{Cause, Lane, Origin, PullRequest};
+pub use output_schema::{MAX_JSON_BYTES, OutputSchema, Validator, parse_answer};
 pub use pipeline::{Pipeline, PipelineSpec};
 pub use posting::{Channel, Delivery, DeliveryState, GitHub, Notify, Recipient, Reporting};
 pub use problem::{FieldPath, Problem, suggest};

@@ -64,6 +64,14 @@ pub struct Settings {
     pub mcps: Option<Vec<McpServer>>,
     /// True lets an agent file findings with tools, and takes a script's stdout as SARIF or as findings in JSON.
     pub findings: Option<bool>,
+    /// A JSON Schema that the output must fit. An agent is told it, and is asked again when its answer does not.
+    pub output_schema: Option<crate::OutputSchema>,
+    /// Publishes the output under this name in the `outputs` of `--output json`.
+    pub output_key: Option<String>,
+    /// True takes the result of an earlier run that had the same launch and `cacheFiles`, if there is one.
+    pub cache: Option<bool>,
+    /// The files, directories and globs, relative to `workingDir`, on which a cached result depends.
+    pub cache_files: Option<Vec<String>>,
     /// Checks that must all pass, besides exit status 0.
     pub success_criteria: Option<Vec<Criterion>>,
     /// How long one attempt may take. Defaults to 1800.

@@ -23,14 +23,6 @@ pub(crate) struct SpecKeys {
     fanouts: Option<FreeForm>,
 }
 
-/// The same for a node's settings.
-#[derive(JsonSchema)]
-#[schemars(rename_all = "camelCase")]
-#[expect(dead_code, reason = "only the schema is used")]
-pub(crate) struct SettingsKeys {
-    output_key: Option<String>,
-}
-
 /// The same for a Unit.
 #[derive(JsonSchema)]
 #[schemars(rename_all = "camelCase")]
@@ -52,7 +44,6 @@ pub(crate) struct AgentKeys {
     effort: Option<FreeForm>,
     thinking_display: Option<FreeForm>,
     output_format: Option<FreeForm>,
-    output_schema: Option<FreeForm>,
     fallbacks: Option<FreeForm>,
     concerns: Option<FreeForm>,
     preload_skills: Option<FreeForm>,

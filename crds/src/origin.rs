@@ -24,6 +24,9 @@ pub struct Origin {
     pub pull_request: Option<PullRequest>,
     /// The commit of the last run in the same lane that completed, as of this run's start.
     pub last_commit: Option<String>,
+    /// Whether it was asked to take nothing from the cache.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_cache: bool,
 }
 
 /// What starts a run.

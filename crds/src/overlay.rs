@@ -6,7 +6,7 @@ use crate::problem::Step;
 use crate::{Agent, Bootstrap, FieldPath, NonLocal, PipelineSpec, Provider, Settings, Target, TargetKind};
 
 /// The lists that grow with each layer. Any other is replaced.
-const CONCATENATED: [&str; 4] = ["envFrom", "extraArgs", "skills", "mcps"];
+const CONCATENATED: [&str; 5] = ["envFrom", "extraArgs", "skills", "mcps", "cacheFiles"];
 /// The objects whose keys come from different layers.
 const MERGED: [&str; 3] = ["env", "provider", "target"];
 

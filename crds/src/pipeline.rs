@@ -79,8 +79,13 @@ impl PipelineSpec {
 
     /// Whether a node or a default says `findings: true`.
     pub fn files_findings(&self) -> bool {
+        self.any_settings(|it| it.findings == Some(true))
+    }
+
+    /// Whether the settings of a node or a default pass `test`.
+    pub fn any_settings(&self, test: impl Fn(&Settings) -> bool) -> bool {
         let defaults = self.node_defaults.iter().chain(self.agent_defaults.iter().flat_map(BTreeMap::values));
-        defaults.chain(self.nodes.iter().map(|node| &node.settings)).any(|it| it.findings == Some(true))
+        defaults.chain(self.nodes.iter().map(|node| &node.settings)).any(test)
     }
 
     /// `maxIterations`, or its default.

@@ -33,6 +33,14 @@ pub struct Task {
     pub mcps: Vec<McpServer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<crate::OutputSchema>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache: Option<bool>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cache_files: Vec<String>,
     pub success_criteria: Vec<Criterion>,
     pub timeout_seconds: u32,
     pub retries: u32,
@@ -56,6 +64,7 @@ impl Task {
 
         let task = Self::merged(&layers, report);
         check::task(&task, report);
+        crate::cache::check(&task, settings, report);
         if task.agent == Agent::Builtin {
             refuse_program_settings(&layers, report);
         }
@@ -115,6 +124,10 @@ impl Task {
             skills: layers.concatenated(|it| &it.skills),
             mcps: layers.concatenated(|it| &it.mcps),
             findings: layers.strongest(|it| &it.findings),
+            output_schema: layers.strongest(|it| &it.output_schema),
+            output_key: non_empty(layers.strongest(|it| &it.output_key)),
+            cache: layers.strongest(|it| &it.cache),
+            cache_files: layers.concatenated(|it| &it.cache_files),
             success_criteria: layers.strongest(|it| &it.success_criteria).unwrap_or_default(),
             timeout_seconds: timeout.unwrap_or(1800),
             retries: parsed(layers.strongest(|it| &it.retries), &mut report.key("retries")).unwrap_or(0),

@@ -2,6 +2,7 @@
 
 pub(crate) mod offline;
 pub(crate) mod rig;
+mod schema;
 mod tools;
 mod trust;
 

@@ -16,6 +16,26 @@ fn the_quickstart_reports_on_this_repositorys_manual() {
 }
 
 #[test]
+fn the_triage_is_corrected_once_and_then_cached() {
+    let (lab, file) = (Lab::new(), repo_root().join("examples/triage.yaml"));
+    for is_cached in [false, true] {
+        let result = lab.json(&format!("run {} -o json", file.display()));
+        assert_eq!(result["outputs"]["verdict"]["severity"], "high", "{result:#}");
+        assert_eq!(result["nodes"]["label"]["output"], "high: Totals are off by a cent.");
+        assert_eq!(result["nodes"]["triage"]["cached"] == true, is_cached);
+    }
+}
+
+#[test]
+fn the_python_example_counts_the_manuals_lines() {
+    let report = Lab::new().ok(&format!("run {}", repo_root().join("examples/count_lines.py").display()));
+    let pages = fs::read_dir(repo_root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md"));
+    let lines: usize = pages.map(|page| fs::read_to_string(page).unwrap().lines().count()).sum();
+    assert_has(&report, &[&format!("{lines} lines")]);
+}
+
+#[test]
 fn every_example_is_valid() {
     let mut validate = Lab::new().command(&["validate", "examples"]);
     assert_has(

@@ -18,6 +18,7 @@ fn the_rehearsal_runs_with_nothing_installed_and_nothing_is_overwritten() {
     bare(&lab, "validate new", &[]).expect(0);
     bare(&lab, "doctor new/rehearsal.yaml", &[]).expect(0);
     assert_has(&bare(&lab, "run new/rehearsal.yaml", &[]).expect(0).stdout, &["This was a rehearsal."]);
+    assert_has(&lab.ok("run new/rehearsal.py"), &["This was a rehearsal."]);
     assert_has(
         &bare(&lab, "doctor new/review.yaml", &[]).expect(1).stdout,
         &["ANTHROPIC_API_KEY is not set"],

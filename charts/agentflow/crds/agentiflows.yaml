@@ -227,6 +227,9 @@ spec:
                   model:
                     description: The model's name.
                     type: string
+                  outputSchema:
+                    description: A JSON Schema that the answer of each of its units must fit. The lead's rounds are not held to it.
+                    x-kubernetes-preserve-unknown-fields: true
                   permissionMode:
                     description: What an agent's tools may do, from the least to the most.
                     enum:
@@ -817,6 +820,9 @@ spec:
                     name:
                       description: What the pool calls it.
                       type: string
+                    outputSchema:
+                      description: A JSON Schema that the answer of each of its units must fit. The lead's rounds are not held to it.
+                      x-kubernetes-preserve-unknown-fields: true
                     permissionMode:
                       description: What an agent's tools may do, from the least to the most.
                       enum:

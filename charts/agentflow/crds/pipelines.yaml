@@ -89,6 +89,14 @@ spec:
                           pattern: '[0-9] *[A-Za-z]'
                           type: string
                       type: object
+                    cache:
+                      description: True takes the result of an earlier run that had the same launch and `cacheFiles`, if there is one.
+                      type: boolean
+                    cacheFiles:
+                      description: The files, directories and globs, relative to `workingDir`, on which a cached result depends.
+                      items:
+                        type: string
+                      type: array
                     capture:
                       description: 'What becomes the node''s output: `final`, the default, or `trace`, which is all of stdout.'
                       maxLength: 100
@@ -198,6 +206,12 @@ spec:
                       items:
                         type: string
                       type: array
+                    outputKey:
+                      description: Publishes the output under this name in the `outputs` of `--output json`.
+                      type: string
+                    outputSchema:
+                      description: A JSON Schema that the output must fit. An agent is told it, and is asked again when its answer does not.
+                      x-kubernetes-preserve-unknown-fields: true
                     provider:
                       description: Where the model is served.
                       nullable: true
@@ -1140,6 +1154,14 @@ spec:
                         pattern: '[0-9] *[A-Za-z]'
                         type: string
                     type: object
+                  cache:
+                    description: True takes the result of an earlier run that had the same launch and `cacheFiles`, if there is one.
+                    type: boolean
+                  cacheFiles:
+                    description: The files, directories and globs, relative to `workingDir`, on which a cached result depends.
+                    items:
+                      type: string
+                    type: array
                   capture:
                     description: 'What becomes the node''s output: `final`, the default, or `trace`, which is all of stdout.'
                     maxLength: 100
@@ -1264,6 +1286,12 @@ spec:
                     items:
                       type: string
                     type: array
+                  outputKey:
+                    description: Publishes the output under this name in the `outputs` of `--output json`.
+                    type: string
+                  outputSchema:
+                    description: A JSON Schema that the output must fit. An agent is told it, and is asked again when its answer does not.
+                    x-kubernetes-preserve-unknown-fields: true
                   provider:
                     description: Where the model is served.
                     nullable: true
@@ -1779,6 +1807,14 @@ spec:
                           pattern: '[0-9] *[A-Za-z]'
                           type: string
                       type: object
+                    cache:
+                      description: True takes the result of an earlier run that had the same launch and `cacheFiles`, if there is one.
+                      type: boolean
+                    cacheFiles:
+                      description: The files, directories and globs, relative to `workingDir`, on which a cached result depends.
+                      items:
+                        type: string
+                      type: array
                     capture:
                       description: 'What becomes the node''s output: `final`, the default, or `trace`, which is all of stdout.'
                       maxLength: 100
@@ -2062,6 +2098,12 @@ spec:
                       items:
                         type: string
                       type: array
+                    outputKey:
+                      description: Publishes the output under this name in the `outputs` of `--output json`.
+                      type: string
+                    outputSchema:
+                      description: A JSON Schema that the output must fit. An agent is told it, and is asked again when its answer does not.
+                      x-kubernetes-preserve-unknown-fields: true
                     prompt:
                       description: 'A Jinja template: an agent''s task, or the script of a `shell` or `python` node.'
                       type: string

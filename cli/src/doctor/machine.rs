@@ -65,6 +65,7 @@ pub(super) async fn codex_sandbox() -> Option<Check> {
     let (dir, task) = (dir.path(), &task);
     let context = Context {
         fleet: None,
+        session: None,
         task,
         gateway: None,
         trusted: false,

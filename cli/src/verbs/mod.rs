@@ -16,7 +16,7 @@ mod steer;
 mod wait;
 
 use agentflow_console::{Backend, Seen, Selector};
-use agentflow_crds::{Control, Key, Resource};
+use agentflow_crds::{Control, Key, Rerun, Resource};
 use anyhow::Result;
 use futures::TryStreamExt;
 
@@ -24,7 +24,6 @@ pub(crate) use self::findings::Findings;
 pub(crate) use self::spend::Spending;
 use crate::args::Verb;
 use crate::exit::{Ended, refuse};
-use crate::inputs::Given;
 use crate::manifests::Manifest;
 
 /// Readies a manifest for one mode.
@@ -60,10 +59,11 @@ impl<B: Backend> Verbs<B> {
                 return self.wait(&self.runnable(&names.words).await?, goal, timeout).await;
             }
             Verb::Retry { names, wait } => {
-                return self.again(&names.words, Control::Retry, &Given::default(), wait).await;
+                return self.again(&names.words, Control::Retry, Rerun::default(), wait).await;
             }
-            Verb::Rerun { names, inputs, wait } => {
-                return self.again(&names.words, Control::Rerun, &inputs, wait).await;
+            Verb::Rerun { names, inputs, no_cache, wait } => {
+                let asked = Rerun { inputs: inputs.values(), no_cache, ..Rerun::default() };
+                return self.again(&names.words, Control::Rerun, asked, wait).await;
             }
             Verb::Budget { names, caps, wait } => return self.budget(&names.words, caps, wait).await,
             Verb::Runs(asked) => self.runs(asked).await?,

@@ -14,7 +14,6 @@ use super::wait::answered;
 use super::{Verbs, fresh_token};
 use crate::args::MayWait;
 use crate::exit::{Ended, refuse};
-use crate::inputs::Given;
 use crate::manifests::refuse_any;
 use crate::terminal::stdout;
 
@@ -83,26 +82,25 @@ impl<B: Backend> Verbs<B> {
     }
 
     /// A value for a steering annotation. Inputs go with it, so that they hold for one run and edit no spec.
-    async fn token(&self, key: &Key, given: &Given) -> Result<String> {
-        let inputs = given.values();
-        if inputs.is_empty() {
+    async fn token(&self, key: &Key, asked: &Rerun) -> Result<String> {
+        if *asked == Rerun::default() {
             return Ok(fresh_token());
         }
         let mut object = self.require(key).await?;
-        let problems = match object.set_inputs(&inputs) {
+        let problems = match object.set_inputs(&asked.inputs) {
             Ok(()) => graph_of(&object, &Catalog::of(&self.stored_for(&object).await)).err(),
             Err(problems) => Some(problems),
         };
         let problems = problems.iter().flatten().map(|it| format!("{key}: {}", object.locate(it)));
         refuse_any(&problems.collect::<Vec<_>>())?;
-        Ok(serde_json::to_string(&Rerun { id: fresh_token().into(), inputs })?)
+        Ok(serde_json::to_string(&Rerun { id: fresh_token().into(), ..asked.clone() })?)
     }
 
     pub(super) async fn again(
         &self,
         words: &[String],
         control: Control,
-        given: &Given,
+        asked: Rerun,
         wait: MayWait,
     ) -> Result<Ended> {
         let (keys, mut firsts) = (self.runnable(words).await?, BTreeMap::new());
@@ -141,7 +139,7 @@ impl<B: Backend> Verbs<B> {
                 }
                 _ => "retried",
             };
-            self.backend.steer(key, control, &self.token(key, given).await?).await?;
+            self.backend.steer(key, control, &self.token(key, &asked).await?).await?;
             // So that a `get` right after this does not show the old ending.
             self.taken_up(key).await?;
             say(key, done)?;

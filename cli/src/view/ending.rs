@@ -41,7 +41,8 @@ pub(crate) fn ending(
     } else {
         format!("; {}", spend(&summary.spend, &summary.auth))
     };
-    let mut lines = vec![format!("{key} {phase}{took}: {}{spent}", counts(&summary.counts))];
+    let cached = if summary.cached == 0 { String::new() } else { format!(" ({} cached)", summary.cached) };
+    let mut lines = vec![format!("{key} {phase}{took}: {}{cached}{spent}", counts(&summary.counts))];
     if status.phase != Phase::Cancelled
         && !why.is_empty()
         && !summary.failures.iter().any(|it| why.starts_with(&format!("{}: ", it.node)))

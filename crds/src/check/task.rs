@@ -35,6 +35,9 @@ pub(crate) fn task(task: &Task, report: &mut Report) {
         mcp_server(server, report);
     });
     report.each("successCriteria", &task.success_criteria, criterion);
+    report
+        .key("outputSchema")
+        .verdict(task.output_schema.as_ref().map_or(Ok(()), crate::OutputSchema::check));
     if let Some(given) = &task.provider {
         provider(given, &mut report.key("provider"));
         report.key("provider").key("name").verdict(provider_name(given, task));

@@ -86,6 +86,7 @@ impl Mission {
             extra_args: it.extra_args,
             skills: it.skills,
             mcps: it.mcps,
+            output_schema: it.output_schema.filter(|_| !is_lead),
             timeout_seconds: it.timeout_seconds.or(is_lead.then_some(u32::MAX)).map(Templated::Value),
             target: it.target,
             ..Settings::default()

@@ -52,6 +52,8 @@ pub struct AgentSettings {
     pub permission_mode: Option<PermissionMode>,
     /// The form that its findings must have. By default it may use either.
     pub findings_profile: Option<FindingsProfile>,
+    /// A JSON Schema that the answer of each of its units must fit. The lead's rounds are not held to it.
+    pub output_schema: Option<crate::OutputSchema>,
     /// False withdraws the board and messages.
     pub messaging: Option<bool>,
     /// How long one unit or round may take. Defaults to 1800 for a unit, and to no limit for the lead.

@@ -10,23 +10,28 @@ const NO_VALUE: &str = "is required and has no value";
 
 /// The value of the annotation `agentflow.dev/rerun`, when it gives the run that it asks for inputs of its own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Rerun {
     /// Anything that tells this request from the last.
     #[serde(default)]
     pub id: serde_json::Value,
     /// For this run alone.
+    #[serde(default)]
     pub inputs: InputValues,
+    /// True runs cached nodes again, and replaces their results.
+    #[serde(default, rename = "noCache", skip_serializing_if = "std::ops::Not::not")]
+    pub no_cache: bool,
 }
 
 impl Rerun {
-    /// The values in the annotation of `object`. One that is no JSON object gives none.
-    pub fn values_of(object: &Resource) -> Result<InputValues, Vec<Problem>> {
+    /// What the annotation of `object` asks for. One that is no JSON object asks for nothing special.
+    pub fn of(object: &Resource) -> Result<Self, Vec<Problem>> {
         let key = Control::Rerun.annotation();
         let annotation = object.meta().annotations.as_ref().and_then(|all| all.get(key));
         let Some(json) = annotation.filter(|text| text.starts_with('{')) else {
-            return Ok(InputValues::new());
+            return Ok(Self::default());
         };
-        serde_json::from_str(json).map(|Self { inputs, .. }| inputs).map_err(|error| {
+        serde_json::from_str(json).map_err(|error| {
             let message = format!(r#"`{key}` must be like `{{"id": 1, "inputs": {{"a": "b"}}}}`: {error}"#);
             vec![FieldPath::default().key("inputs").problem(message)]
         })

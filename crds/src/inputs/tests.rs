@@ -97,7 +97,7 @@ fn a_rerun_annotation_gives_values_only_as_json() {
     let values = |text: &str| {
         let metadata = json!({"name": "a", "annotations": {"agentflow.dev/rerun": text}});
         let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
-        Rerun::values_of(&serde_json::from_value::<Resource>(object).unwrap()).map(|it| json!(it))
+        Rerun::of(&serde_json::from_value::<Resource>(object).unwrap()).map(|it| json!(it.inputs))
     };
     assert_eq!(values("monday"), Ok(json!({})));
     assert_eq!(values(r#"{"inputs": {"a": 1}}"#), Ok(json!({"a": 1})));

@@ -12,6 +12,7 @@ mod other;
 mod plain;
 mod pool;
 mod scalar;
+mod schema;
 mod shape;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -27,6 +28,7 @@ pub use emit::to_yaml;
 pub use finding::Finding;
 pub use other::read_as;
 pub use pool::{read_agent, read_profile};
+pub use schema::schema;
 
 use self::finding::{Faults, Source};
 use self::tree::{Data, Item, Unreadable};

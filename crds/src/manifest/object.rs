@@ -83,7 +83,7 @@ struct ConfigMapBody {
     immutable: Option<bool>,
 }
 
-fn shape(kind: Kind) -> &'static Shape {
+pub(super) fn shape(kind: Kind) -> &'static Shape {
     static PIPELINE: LazyLock<Arc<Shape>> = LazyLock::new(Shape::of::<Envelope<Work<PipelineSpec>>>);
     static UNIT: LazyLock<Arc<Shape>> = LazyLock::new(Shape::of::<Envelope<Work<UnitSpec>>>);
     static FLOW: LazyLock<Arc<Shape>> = LazyLock::new(Shape::of::<Envelope<Work<AgentiflowSpec>>>);
@@ -122,7 +122,7 @@ pub(super) fn read(source: &Source) -> (Option<Resource>, Faults) {
         Dialect::Plain if let (false, Some(steps)) = (has("nodes"), root.get("steps")) => {
             walk.at(Step::Key("steps".into()), |walk| walk.fault(steps, not_executed::STEPS))
         }
-        Dialect::Plain if !has("nodes") && ["lead", "goals", "scope", "pool"].into_iter().any(has) => {
+        Dialect::Plain if !has("nodes") && plain::FLOW_KEYS.into_iter().any(has) => {
             plain::flow(&mut walk).map(|flow| Resource::Agentiflow(flow.into()))
         }
         Dialect::Plain => plain::pipeline(&mut walk).map(|pipeline| Resource::Pipeline(pipeline.into())),
@@ -160,7 +160,7 @@ fn resource(walk: &mut Walk) -> Option<Resource> {
     Some(resource)
 }
 
-fn api_version(kind: Kind) -> String {
+pub(super) fn api_version(kind: Kind) -> String {
     if kind.runs() { <Pipeline as kube::Resource>::api_version(&()).into() } else { "v1".into() }
 }
 

@@ -16,8 +16,11 @@ use crate::flow::{Agentiflow, AgentiflowSpec};
 use crate::problem::Step;
 use crate::{FieldPath, Pipeline, PipelineSpec, names};
 
-static SPEC: LazyLock<Arc<Shape>> = LazyLock::new(Shape::of::<PipelineSpec>);
-static FLOW: LazyLock<Arc<Shape>> = LazyLock::new(Shape::of::<PlainFlow>);
+pub(super) static SPEC: LazyLock<Arc<Shape>> = LazyLock::new(Shape::of::<PipelineSpec>);
+pub(super) static FLOW: LazyLock<Arc<Shape>> = LazyLock::new(Shape::of::<PlainFlow>);
+
+/// A plain file that has one of these, and no `nodes`, is an Agentiflow.
+pub(super) const FLOW_KEYS: [&str; 4] = ["lead", "goals", "scope", "pool"];
 
 #[derive(Deserialize, JsonSchema)]
 struct PlainFlow {
@@ -212,6 +215,7 @@ impl<'t> Walk<'t> {
         match (field.name.as_str(), &*field.shape) {
             ("bootstrap", _) => Some("none".into()),
             ("provider" | "target", _) => Some(json!({"inherit": false})),
+            ("cache", _) => Some(false.into()),
             ("successCriteria" | "onFailureRestart", _) => Some(json!([])),
             (_, Shape::List { .. } | Shape::Map(_)) if self.setting()?.len() == 2 => {
                 Some(field.shape.placeholder())

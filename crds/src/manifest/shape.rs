@@ -50,6 +50,7 @@ pub(super) struct Object {
 pub(super) struct Field {
     pub name: String,
     snake_name: String,
+    pub description: String,
     pub shape: Arc<Shape>,
     pub is_required: bool,
     /// False for the keys in [`not_executed`].
@@ -62,7 +63,14 @@ pub(super) struct ServerSet;
 
 impl Field {
     fn new(name: &str, shape: Arc<Shape>, is_required: bool) -> Self {
-        Self { name: name.into(), snake_name: name.to_snake_case(), shape, is_required, is_executed: true }
+        Self {
+            name: name.into(),
+            snake_name: name.to_snake_case(),
+            description: String::new(),
+            shape,
+            is_required,
+            is_executed: true,
+        }
     }
 
     pub(super) fn spelling(&self, dialect: Dialect) -> &str {
@@ -78,7 +86,6 @@ impl Shape {
         let mut generator = SchemaGenerator::default();
         let root = generator.subschema_for::<T>();
         generator.subschema_for::<not_executed::SpecKeys>();
-        generator.subschema_for::<not_executed::SettingsKeys>();
         generator.subschema_for::<not_executed::UnitKeys>();
         generator.subschema_for::<not_executed::AgentKeys>();
         Compiler { definitions: generator.definitions(), compiled: HashMap::new() }.shape(root.as_value(), "")
@@ -172,8 +179,7 @@ impl<'a> Compiler<'a> {
         let mut fields = self.fields(schema);
         let refused: &[_] = match name {
             "PipelineSpec" => &["SpecKeys"],
-            "UnitSpec" => &["SpecKeys", "SettingsKeys", "UnitKeys"],
-            "Node" | "Settings" => &["SettingsKeys"],
+            "UnitSpec" => &["SpecKeys", "UnitKeys"],
             "AgentDefinition" | "AgentSettings" => &["AgentKeys"],
             _ => &[],
         };
@@ -191,7 +197,11 @@ impl<'a> Compiler<'a> {
         let is_required =
             |name: &str| schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == name));
         let properties = schema["properties"].as_object().into_iter().flatten();
-        properties.map(|(name, field)| Field::new(name, self.shape(field, ""), is_required(name))).collect()
+        let field = |(name, field): (&String, &'a Value)| Field {
+            description: field["description"].as_str().unwrap_or_default().into(),
+            ..Field::new(name, self.shape(field, ""), is_required(name))
+        };
+        properties.map(field).collect()
     }
 }
 

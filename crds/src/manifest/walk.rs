@@ -16,6 +16,9 @@ use crate::problem::{Step, closest, did_you_mean};
 use crate::{FieldPath, Node, not_executed};
 
 const NODE_ONLY: [&str; 4] = ["id", "prompt", "depends_on", "fanout"];
+/// The schema would then let more through than it says.
+const NULL_IN_SCHEMA: &str =
+    r#"kubectl drops a null; write `{$null: true}` for the value, or `"null"` for the type"#;
 
 pub(super) struct Walk<'t> {
     pub source: &'t Source,
@@ -127,6 +130,8 @@ impl<'t> Walk<'t> {
         self.each_entry(item, |walk, entry| {
             if walk.is_plain() || !entry.value.is_null() {
                 values.extend(walk.value(&entry.value, shape).map(|value| (entry.key.to_string(), value)));
+            } else if &*entry.key != "default" && walk.path.0.iter().any(|step| step.is("outputSchema")) {
+                walk.fault::<()>(&entry.value, NULL_IN_SCHEMA);
             }
         });
         values

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use agentflow_crds::{Provider, RepoInstructions, Task};
 use agentflow_link::Access;
 
-use crate::{Error, Fleet};
+use crate::{Error, Fleet, Session};
 
 /// What a launch is made from.
 pub struct Context<'a> {
@@ -15,6 +15,8 @@ pub struct Context<'a> {
     pub gateway: Option<Gateway<'a>>,
     /// Its part in a fleet.
     pub fleet: Option<Fleet<'a>>,
+    /// A conversation that is to go on. `runtime_dir` is that of its last launch.
+    pub session: Option<&'a Session>,
     /// Whether the workspace's files may configure the agent.
     pub trusted: bool,
     /// Whether the worker confines the whole program, in place of a sandbox of its own.

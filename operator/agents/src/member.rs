@@ -26,8 +26,6 @@ pub struct Fleet<'a> {
     pub url: &'a str,
     /// The value of the `Authorization` header there.
     pub authorization: &'a str,
-    /// The session of the lead's last round, which is to go on. [`Context::runtime_dir`] is that round's too.
-    pub session: Option<&'a Session>,
 }
 
 /// A conversation that a program has stored.
@@ -60,12 +58,8 @@ impl<'a> Context<'a> {
         self.fleet.map(|fleet| fleet.member.instructions.as_str()).filter(|text| !text.trim().is_empty())
     }
 
-    pub(crate) fn session(&self) -> Option<&'a Session> {
-        self.fleet?.session
-    }
-
     pub(crate) fn session_id(&self) -> Option<&'a str> {
-        self.session()?.id.as_deref()
+        self.session?.id.as_deref()
     }
 }
 

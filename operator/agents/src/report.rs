@@ -27,6 +27,14 @@ pub struct Report {
     pub session: Option<Session>,
 }
 
+impl Report {
+    /// Adds what earlier starts of the program have used.
+    pub fn add(&mut self, spend: Spend, usage: Option<Usage>) {
+        self.spend += spend;
+        self.usage = self.usage.zip(usage).map(|(own, more)| by_class(&own, &more, u64::saturating_add));
+    }
+}
+
 /// What a program has reported of one session so far. All but Pi report that again when the session goes on.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {

@@ -116,9 +116,12 @@ impl<'a, H: Host> Agent<'a, H> {
     }
 
     async fn converse(&mut self) -> Result<String, Fault> {
+        let mut corrections = 0;
         loop {
             if let Some(answer) = self.conversation.answer() {
-                return Ok(answer);
+                let Some(text) = self.host.objection(&answer, corrections) else { return Ok(answer) };
+                corrections += 1;
+                self.add(Entry::Note { text })?;
             }
             self.use_tools().await?;
             if self.is_nearly_full() {

@@ -43,6 +43,11 @@ pub trait Host: Sync {
     /// Is shown each tool's result, once the model has had it.
     fn note(&self, _tool: &str, _arguments: &str, _output: &str) {}
 
+    /// What the model is told of an answer that will not do, having been corrected `so_far` times.
+    fn objection(&self, _answer: &str, _so_far: u32) -> Option<String> {
+        None
+    }
+
     /// What the model is to be told now, having been told all up to the mark `since`.
     fn mail(&self, _since: u64) -> impl Future<Output = Mail> + Send {
         std::future::ready(Mail::default())

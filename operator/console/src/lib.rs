@@ -4,6 +4,7 @@ mod account;
 mod backend;
 mod findings;
 mod history;
+mod keyed;
 mod logs;
 mod messages;
 mod operations;

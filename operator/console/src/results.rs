@@ -11,8 +11,11 @@ use crate::summary::last_answer;
 /// Writes what `run --output json` prints.
 pub(crate) fn write_json(run: &Run, nodes: Option<Vec<NodeIx>>, out: &mut impl Write) -> io::Result<()> {
     let head = run.overview().to_string();
-    write!(out, r#"{},"nodes":{{"#, &head[..head.len() - 1])?;
-    for (position, node) in nodes.unwrap_or_else(|| run.graph.nodes().collect()).into_iter().enumerate() {
+    let nodes = nodes.unwrap_or_else(|| run.graph.nodes().collect());
+    write!(out, "{}", &head[..head.len() - 1])?;
+    crate::keyed::write(run, &nodes, out)?;
+    write!(out, r#","nodes":{{"#)?;
+    for (position, node) in nodes.into_iter().enumerate() {
         write!(out, "{}\n{}:", if position == 0 { "" } else { "," }, json!(run.graph.id(node)))?;
         run.write_node_json(node, u64::MAX, out)?;
     }

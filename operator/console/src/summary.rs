@@ -22,6 +22,9 @@ pub struct Summary {
     pub ending: Option<Ending>,
     /// Its nodes, by phase.
     pub counts: Counts,
+    /// How many results were taken from the cache.
+    #[serde(default)]
+    pub cached: usize,
     /// What it has used.
     pub spend: Spend,
     /// How that was paid for.
@@ -89,6 +92,7 @@ impl Summary {
         Ok(Self {
             ending: state.ended.as_ref().map(|(ending, _)| ending.clone()),
             counts: state.progress.tally().counts(),
+            cached: state.cached_count(),
             spend: run.ledger.spend(),
             auth: state.billing.iter().copied().collect(),
             seconds: state.ended.as_ref().map(|(_, at)| at.duration_since(state.pass.0).as_secs_f64()),

@@ -116,6 +116,7 @@ pub fn sample_launch(spec: &PipelineSpec, task: &Task) -> Result<Launch, agentfl
         trusted: spec.trusts_workspace(),
         confined: false,
         fleet: None,
+        session: None,
         env: &|name| task.env.get(name).cloned(),
         declared: &task.env.keys().map(String::as_str).collect::<Vec<_>>(),
         dir: Path::new("<cwd>"),

@@ -79,13 +79,15 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
         let invalid = |problems: Vec<Problem>| Obstacle::Invalid(listed(object, &problems));
         // A `rerun` gives its values to one run, and not to the next edit's.
         let is_asked = earlier.is_none_or(|earlier| self.request.is_new(Control::Rerun, earlier));
-        let values = if is_asked { Rerun::values_of(object).map_err(invalid)? } else { InputValues::new() };
+        let Rerun { inputs: values, no_cache, .. } =
+            if is_asked { Rerun::of(object).map_err(invalid)? } else { Rerun::default() };
         let bound = if object.is_template() || object.inputs().is_none() && values.is_empty() {
             object.clone()
         } else {
             object.bind(&values).map_err(invalid)?.into()
         };
         let mut origin = sources(&bound, &InputValues::new()).first().map(Source::origin).unwrap_or_default();
+        origin.no_cache = no_cache;
         origin.name_by(object.meta()).map_err(Obstacle::Invalid)?;
         let bound = match bound.git().zip(origin.commit.clone()) {
             Some((git, commit)) => {

@@ -131,6 +131,9 @@ pub(crate) fn status(run: &Run, node: NodeIx) -> io::Result<Status> {
         status.exit_code = attempt.outcome.exit_code;
         (status.reason, status.message) =
             attempt.outcome.failure.map(|failure| (failure.reason, failure.message)).unzip();
+        if attempt.cached {
+            status.message = Some("taken from the cache".into());
+        }
     }
     Ok(status)
 }

@@ -96,10 +96,16 @@ impl Run {
             rest["auth"] = json!(billing);
             rest["spend"] = json!(self.ledger.spend_of(node).unwrap_or_default());
         }
+        if result.as_ref().is_some_and(|attempt| attempt.cached) {
+            rest["cached"] = true.into();
+        }
         write!(out, r#"{{"status":"{}","output":"#, status.name())?;
         match result.as_ref().and_then(Attempt::output) {
             Some(output) => output.head(limit).write_json(out)?,
             None => out.write_all(b"null")?,
+        }
+        if let Some(json) = result.as_ref().map(Attempt::json).transpose()?.flatten() {
+            write!(out, r#","json":{json}"#)?;
         }
         write!(out, ",{}", &rest.to_string()[1..])
     }

@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod blob;
+mod cache;
 mod changes;
 mod commons;
 pub mod durable;
@@ -25,6 +26,7 @@ mod writer;
 
 pub use artifacts::{Artifacts, Prompt};
 pub use blob::Excerpt;
+pub use cache::{Cache, Hit};
 pub use changes::RunGraph;
 pub use commons::Commons;
 pub use environment::{Environment, Referenced, Surroundings};

@@ -97,6 +97,9 @@ pub struct Finished {
     pub(crate) attempt: u32,
     pub(crate) started_at: Timestamp,
     pub(crate) outcome: Outcome,
+    /// It was taken from the cache, and never launched.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) cached: bool,
     #[serde(default, skip_serializing_if = "Blob::is_empty")]
     pub(crate) stdout: Blob,
     #[serde(default, skip_serializing_if = "Blob::is_empty")]

@@ -39,6 +39,7 @@ pub struct Run {
     /// What it has spent.
     pub ledger: Arc<Ledger>,
     pub(crate) dir: PathBuf,
+    pub(crate) namespace: String,
     pub(crate) journal: journal::Reader,
     pub(crate) state: RwLock<State>,
     pub(crate) changes: watch::Sender<()>,
@@ -59,12 +60,12 @@ impl Run {
         let path = dir.join(JOURNAL);
         let journal = journal::Reader::open(&path)?;
         let mut loaded: Option<(RunGraph, State)> = None;
-        let mut origin = Origin::default();
+        let (mut origin, mut namespace) = (Origin::default(), String::new());
         let mut work = graph.is_none().then(|| Work::read(&dir)).transpose()?;
         journal.replay(|entry: Entry, extent| match (&mut loaded, entry.record) {
             (Some((graph, state)), record) => state.apply(graph, Entry { record, ..entry }, extent),
-            (None, Record::Created { name, request, origin: created_for, .. }) => {
-                origin = *created_for;
+            (None, Record::Created { name, request, origin: created_for, namespace: created_in }) => {
+                (origin, namespace) = (*created_for, created_in);
                 let graph = graph.take().map_or_else(|| Work::build(work.take(), &name, &dir), Ok)?;
                 let graph = RunGraph(graph.at_start());
                 let state = State::new(&graph, request, entry.at, extent);
@@ -83,6 +84,7 @@ impl Run {
             graph,
             origin,
             dir,
+            namespace,
             journal,
             state: RwLock::new(state),
             changes: watch::Sender::new(()),
@@ -157,6 +159,7 @@ impl Run {
             started_at: running.since,
             finished_at: None,
             outcome: Outcome::default(),
+            cached: false,
             streams,
         }
     }
@@ -173,6 +176,7 @@ impl Run {
             started_at: finished.started_at,
             finished_at: Some(entry.at),
             outcome: finished.outcome,
+            cached: finished.cached,
             streams: [finished.stdout, finished.stderr, finished.answer]
                 .map(|blob| blob.into_excerpt(&self.dir)),
         })
@@ -251,6 +255,8 @@ pub struct Attempt {
     pub finished_at: Option<Timestamp>,
     /// Empty while it runs.
     pub outcome: Outcome,
+    /// Whether it was taken from the cache.
+    pub cached: bool,
     streams: [Excerpt; 3],
 }
 
@@ -263,6 +269,15 @@ impl Attempt {
     /// The node's output.
     pub fn output(&self) -> Option<Excerpt> {
         self.outcome.output.map(|output| self.stream(output.stream).head(output.bytes))
+    }
+
+    /// An agent's answer or a script's output, on one line, if that is JSON.
+    pub fn json(&self) -> io::Result<Option<String>> {
+        let answer = Some(self.stream(Stream::Answer).clone()).filter(|answer| !answer.is_empty());
+        let answer = answer.or_else(|| self.output()).filter(|it| it.len() <= agentflow_crds::MAX_JSON_BYTES);
+        let answer = answer.unwrap_or_default().read()?;
+        let parsed = agentflow_crds::parse_answer::<&serde_json::value::RawValue>(&answer).ok();
+        Ok(parsed.map(|json| json.get().replace(['\r', '\n'], "")))
     }
 
     /// How long it took, or has taken by now.

@@ -112,7 +112,16 @@ impl Writer {
         let [stdout, stderr, answer] = running.streams;
         let (node, attempt, started_at) = (self.run.graph.id(node).into(), running.attempt, running.since);
         self.record(
-            Record::Finished(Finished { node, attempt, started_at, outcome, stdout, stderr, answer }),
+            Record::Finished(Finished {
+                node,
+                attempt,
+                started_at,
+                outcome,
+                cached: false,
+                stdout,
+                stderr,
+                answer,
+            }),
             at,
         )
     }
@@ -165,6 +174,6 @@ impl Writer {
     }
 }
 
-fn log_name(run: &Run, node: NodeIx, attempt: u32, stream: Stream) -> String {
+pub(crate) fn log_name(run: &Run, node: NodeIx, attempt: u32, stream: Stream) -> String {
     format!("{}.{attempt}.{}", run.graph.id(node), stream.name())
 }

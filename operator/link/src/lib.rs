@@ -1,12 +1,14 @@
 //! The messages between hub and worker, and their framing over any byte stream.
 
 mod anchor;
+mod cache;
 pub mod changes;
 pub mod fleet;
 mod frame;
 mod message;
 mod proxy;
 
+pub use cache::Sources;
 pub use frame::{Frame, Reader, Writer, split};
 pub use message::{
     Access, AttemptId, Call, FILES_DIR, Failure, GuestPaths, Hello, Launch, Outcome, OutputRange, Reply,

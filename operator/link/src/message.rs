@@ -47,6 +47,8 @@ pub enum ToHub {
     Surveyed(Result<Survey, String>),
     /// Answers [`ToWorker::Compare`], or says why that cannot be done.
     Compared(Result<Changes, String>),
+    /// Answers the [`ToWorker::Digest`] with this number. Sources that cannot be read have none.
+    Digested(u64, Vec<Option<String>>),
     /// From a guest to its worker, about the connection with this number.
     Tunnel(u64, Tunnel),
 }
@@ -122,6 +124,8 @@ pub enum ToWorker {
     Survey(String, Vec<Root>),
     /// Asks which files have changed.
     Compare(Comparison),
+    /// Asks, under a number, for the digest of each of these.
+    Digest(u64, Vec<crate::Sources>),
     /// Ends an attempt as `Interrupted`, once no tool call of it is at work. A model call is not waited for.
     Interrupt(AttemptId),
     /// The attempt's result is durable.
@@ -235,6 +239,9 @@ pub struct Outcome {
     /// The tokens behind `spend`, from a program that gives no cost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// The digest of its [`Sources`](crate::Sources), if the cache may keep the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sources: Option<String>,
     /// Whether it succeeded in a workspace that has been changed, and that will go with the worker.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub edited: bool,

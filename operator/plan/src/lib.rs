@@ -9,4 +9,4 @@ mod prompt;
 pub use budget::{Account, Bound, Cap, Fit, cost, undercuts};
 pub use graph::{Declaration, Expansions, Graft, Graph, MAX_NODES, NodeIx, Part, members_for};
 pub use progress::{Event, Forest, NodeStatus, Progress, Tally, Verdict};
-pub use prompt::{Artifact, MAX_VALUE_BYTES, Results, Text, preview, render};
+pub use prompt::{Artifact, MAX_VALUE_BYTES, Results, Text, expanded, preview, render};

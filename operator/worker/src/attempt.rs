@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use agentflow_agents::{Remains, Report};
+use agentflow_agents::Report;
 use agentflow_crds::{Agent, Capture, Reason, TargetKind, Task};
 use agentflow_link::{Failure, Launch, Outcome, OutputRange, Stream, Urgency};
 use bytes::Bytes;
@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::calls::Calls;
+use crate::corrections::{self, Corrections, Earlier};
 use crate::docker::{self, DockerAccess};
 use crate::fleet::{Asks, Carried, Visit};
 use crate::host::{Cover, Host, Suspect};
@@ -94,10 +95,10 @@ impl Attempt {
         prompt: Bytes,
         cancelled: watch::Receiver<Option<Urgency>>,
     ) -> Result<Outcome, String> {
-        let prompt = skills::before(prompt, self).await?;
+        let prompt = corrections::with_schema(skills::before(prompt, self).await?, &self.launch.task);
         if self.launch.task.agent == Agent::Builtin {
             let (exit, dir) = Box::pin(builtin::run(self, prompt, cancelled)).await?;
-            return Ok(self.judge(exit, dir, None).await);
+            return Ok(self.judge(exit, dir, None, Earlier::default()).await);
         }
         let visit = self.visit()?;
         let prompt = match &visit {
@@ -107,11 +108,12 @@ impl Attempt {
         let (pass, session) =
             (self.pass(visit.as_ref()).await?, visit.as_ref().and_then(|it| it.session.as_ref()));
         let mut process = local::start(self, pass.as_ref(), session, &prompt, &cancelled).await?;
-        drop(prompt);
-        let exit = process.supervise(self, cancelled).await;
+        let mut corrections = Corrections::new(&self.launch.task, prompt);
+        let exit = process.supervise(self, cancelled.clone()).await;
+        let exit = Box::pin(corrections.make(self, exit, pass.as_ref(), &cancelled)).await;
         drop(pass);
         // The program's files last until it has been judged.
-        Ok(self.judge(exit, process.dir.clone(), visit).await)
+        Ok(self.judge(exit, process.dir.clone(), visit, corrections.earlier).await)
     }
 
     /// The outcome of a guest that was stopped, timed out or was cut short, and gave no result.
@@ -133,15 +135,15 @@ impl Attempt {
         }
     }
 
-    async fn judge(&self, exit: Exit, dir: PathBuf, visit: Option<Visit>) -> Outcome {
+    async fn judge(&self, exit: Exit, dir: PathBuf, visit: Option<Visit>, earlier: Earlier) -> Outcome {
         let exit = self.explained(exit);
         let judged = async {
-            let mut report = self.report(&exit).await?;
+            let mut report = self.report(&exit, earlier).await?;
             if let Some((visit, report)) = visit.zip(report.as_mut()) {
                 Box::pin(visit.end(self, &exit, report)).await;
             }
             let (task, transcript) = (self.launch.task.clone(), self.transcript.clone());
-            let reads_much = !task.success_criteria.is_empty();
+            let reads_much = !task.success_criteria.is_empty() || task.output_schema.is_some();
             let suspect = self.suspect();
             let judge = move || outcome(&task, exit, report, &transcript, (&dir, &suspect));
             io::Result::Ok(if reads_much { tokio::task::spawn_blocking(judge).await? } else { judge() })
@@ -152,13 +154,13 @@ impl Attempt {
     }
 
     /// `None` for a script.
-    async fn report(&self, exit: &Exit) -> io::Result<Option<Report>> {
+    async fn report(&self, exit: &Exit, earlier: Earlier) -> io::Result<Option<Report>> {
         let (agent, is_halted) = (self.launch.task.agent, matches!(exit, Exit::Halted(_)));
         if !agent.calls_model() {
             return Ok(None);
         }
         let (transcript, runtime_dir) = (self.transcript.clone(), self.runtime_dir());
-        tokio::task::spawn_blocking(move || report(agent, is_halted, &transcript, &runtime_dir))
+        tokio::task::spawn_blocking(move || report(agent, is_halted, &transcript, &runtime_dir, earlier))
             .await?
             .map(Some)
     }
@@ -198,10 +200,14 @@ impl Attempt {
 }
 
 /// Reads what an agent has printed, and adds its answer to the transcript.
-fn report(agent: Agent, is_halted: bool, transcript: &Transcript, runtime_dir: &Path) -> io::Result<Report> {
-    let remains = Remains { stderr: &transcript.last_words()?, runtime_dir: Some(runtime_dir) };
-    let mut report =
-        agentflow_agents::report(agent, transcript.stream(Stream::Stdout).reader(u64::MAX), remains)?;
+fn report(
+    agent: Agent,
+    is_halted: bool,
+    transcript: &Transcript,
+    runtime_dir: &Path,
+    mut earlier: Earlier,
+) -> io::Result<Report> {
+    let mut report = earlier.report(agent, transcript, runtime_dir)?;
     if is_halted {
         report.answer =
             agentflow_agents::last_text(agent, transcript.stream(Stream::Stdout).reader(u64::MAX))?;
@@ -238,12 +244,13 @@ fn outcome(
         (Exit::Code(code), Some(error)) => (code, failure(Reason::AgentError, error)),
         (Exit::Code(0), None) => {
             let read_output = || transcript.stream(output.stream).reader(output.bytes);
-            let unmet = criteria::unmet(&task.success_criteria, read_output, dir, suspect);
+            let unmet = corrections::misfit(task, transcript)
+                .or_else(|| criteria::unmet(&task.success_criteria, read_output, dir, suspect));
             (0, unmet.and_then(|message| failure(Reason::CriteriaNotMet, message)))
         }
         (Exit::Code(code), None) => (code, failure(Reason::ExitCode, format!("exited with status {code}"))),
     };
-    Outcome { exit_code: Some(exit_code), failure, output: Some(output), spend, usage, edited: false }
+    Outcome { exit_code: Some(exit_code), failure, output: Some(output), spend, usage, ..Outcome::default() }
 }
 
 fn output_range(task: &Task, transcript: &Transcript) -> OutputRange {

@@ -26,7 +26,6 @@ use crate::attempt::{Attempt, Exit};
 use crate::fleet::Seat;
 use crate::local;
 use crate::model::Model;
-use crate::report::Transcript;
 
 /// How the agent ended and where it ran, or why it did not start.
 pub(crate) async fn run(
@@ -61,7 +60,7 @@ async fn work(
         None => Arc::new(attempt.files()?),
     };
     let settings = settings(attempt, &workspace, prompt)?;
-    let host = Worker { model: attempt.model()?, transcript: &attempt.transcript, seat: seat.as_ref() };
+    let host = Worker { model: attempt.model()?, attempt, seat: seat.as_ref() };
     let history = history(attempt, seat.as_ref()).await?;
 
     let mut toolbox = Toolbox::default();
@@ -133,7 +132,7 @@ async fn history(attempt: &Attempt, seat: Option<&Seat>) -> Result<Option<Histor
 
 struct Worker<'a> {
     model: Model,
-    transcript: &'a Transcript,
+    attempt: &'a Attempt,
     seat: Option<&'a Seat>,
 }
 
@@ -148,7 +147,11 @@ impl Host for Worker<'_> {
     }
 
     fn record(&self, lines: &[u8]) -> io::Result<()> {
-        self.transcript.append(Stream::Stdout, lines)
+        self.attempt.transcript.append(Stream::Stdout, lines)
+    }
+
+    fn objection(&self, answer: &str, so_far: u32) -> Option<String> {
+        crate::corrections::objection(self.attempt, answer, so_far)
     }
 
     fn note(&self, tool: &str, arguments: &str, output: &str) {

@@ -5,6 +5,7 @@ mod builtin;
 mod calls;
 mod checkout;
 mod confine;
+mod corrections;
 mod criteria;
 mod deadline;
 mod docker;
@@ -23,6 +24,7 @@ mod proxy;
 mod report;
 mod session;
 mod skills;
+mod sources;
 mod spool;
 mod turns;
 #[cfg(target_os = "linux")]

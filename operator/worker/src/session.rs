@@ -29,7 +29,7 @@ use crate::port::Port;
 use crate::proxy::Entrance;
 use crate::report::Transcript;
 use crate::turns::Turns;
-use crate::{checkout, deadline, fleet};
+use crate::{checkout, deadline, fleet, sources};
 
 const FIRST_REDIAL: Duration = Duration::from_millis(10);
 const SLOWEST_REDIAL: Duration = Duration::from_millis(250);
@@ -201,6 +201,7 @@ impl Worker {
                         );
                     });
                 }
+                ToWorker::Digest(number, all) => sources::answer(number, all, hub.clone()),
                 ToWorker::Interrupt(id) => self.held.get(&id).into_iter().for_each(|it| it.turns.interrupt()),
                 ToWorker::Shutdown => return Ok(()),
             }
@@ -241,9 +242,10 @@ impl Worker {
         let (uplink, edits, stop) = (self.uplink.subscribe(), self.edits.clone(), cancel.clone());
         let task = tokio::spawn(async move {
             let run = async {
+                let work = deadline::enforce(attempt.run(prompt, stop.subscribe()), deadlines, &stop);
                 let mut outcome = match missing_file {
                     Some(cause) => Outcome::failed(Reason::LaunchFailed, cause),
-                    None => deadline::enforce(attempt.run(prompt, stop.subscribe()), deadlines, &stop).await,
+                    None => attempt.digesting(edits.is_some(), Box::pin(work)).await,
                 };
                 if let Some(edits) = edits.filter(|_| outcome.failure.is_none()) {
                     outcome.edited = tokio::task::spawn_blocking(move || edits.any()).await.unwrap_or(true);

@@ -45,7 +45,7 @@ impl Shelf {
     }
 
     fn section(&self, name: &str) -> Result<String, String> {
-        let candidates = self.candidates(name);
+        let candidates = candidates(&self.dir, name);
         let Some(path) = candidates.iter().find(|path| path.is_file()) else {
             if self.has_program && !name.contains(['/', '.', '~']) {
                 return Ok(format!("# Skill {name}\n\nUse your own skill of this name.\n\n"));
@@ -66,13 +66,18 @@ impl Shelf {
         );
         Ok(format!("# Skill {name} ({})\n\n{}\n\n", path.display(), text.trim()))
     }
+}
 
-    fn candidates(&self, name: &str) -> Vec<PathBuf> {
-        let given = expand_home(name);
-        let nested = given.is_relative().then(|| self.dir.join("skills").join(&given));
-        let forms = |path: PathBuf| [path.clone(), path.with_added_extension("md"), path.join("SKILL.md")];
-        [self.dir.join(&given)].into_iter().chain(nested).flat_map(forms).collect()
-    }
+/// The file of the skill `name`, for a pipeline in `dir`.
+pub(crate) fn find(dir: &Path, name: &str) -> Option<PathBuf> {
+    candidates(dir, name).into_iter().find(|path| path.is_file())
+}
+
+fn candidates(dir: &Path, name: &str) -> Vec<PathBuf> {
+    let given = expand_home(name);
+    let nested = given.is_relative().then(|| dir.join("skills").join(&given));
+    let forms = |path: PathBuf| [path.clone(), path.with_added_extension("md"), path.join("SKILL.md")];
+    [dir.join(&given)].into_iter().chain(nested).flat_map(forms).collect()
 }
 
 /// Whether `workspace` holds the file, or a link on the way to it, with which it could choose any file.

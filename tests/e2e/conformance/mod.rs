@@ -16,6 +16,7 @@ pub(crate) mod flows;
 pub(crate) mod inputs;
 pub(crate) mod posting;
 pub(crate) mod runs;
+pub(crate) mod structured;
 pub(crate) mod triggers;
 pub(crate) mod verbs;
 pub(crate) mod workspaces;
@@ -70,6 +71,8 @@ macro_rules! suite {
                 a_lost_attempt_is_told_from_a_failed_program_and_spend_is_kept
                 cancelling_the_holder_of_a_slot_admits_the_next_node
                 a_long_chain_advances_without_waiting_for_a_timer;
+            structured:
+                json_is_checked_corrected_and_read_and_then_served_from_the_cache;
             triggers:
                 pull_requests_run_side_by_side_and_each_replaces_its_own_run
                 a_raised_cap_continues_the_last_run_of_a_pull_request_and_no_earlier_one

@@ -174,3 +174,19 @@ fn a_child_never_waits_for_the_container_of_a_lead_that_waits_for_it() {
     assert!(requests.iter().any(|it| it.agent() == "early"));
     assert!(requests.iter().any(|it| json!(it.results()).to_string().contains("could swap it for a link")));
 }
+
+#[test]
+#[ignore = "needs hack/docker-host"]
+fn a_wrong_answer_is_corrected_within_the_container() {
+    let server = ModelServer::start(|request| say(["seven", "7"][request.turn().min(1)]));
+    let (lab, agents) = (lab(), ["builtin", "claude"]);
+    let node = |id| {
+        let mut node = asking(id, id, "claude-opus-5-5", &server, &with_programs("gateway"));
+        node["output_schema"] = json!({"type": "integer"});
+        node
+    };
+    let nodes = run(&lab, &agents.map(node));
+    for id in agents {
+        assert_eq!((output(&nodes, id), &nodes[id]["spend"]["tokens"]), ("7", &json!(2 * TOKENS_PER_CALL)));
+    }
+}

@@ -174,6 +174,9 @@ impl AgentSettings {
                 .add(format!("must be {}; a script belongs in a workflow", alternatives(&agents)));
         }
         report.key("maxTurns").at_least_one(self.max_turns);
+        report
+            .key("outputSchema")
+            .verdict(self.output_schema.as_ref().map_or(Ok(()), crate::OutputSchema::check));
         check::budget(self.budget.as_deref(), &mut report.key("budget"));
     }
 
@@ -194,6 +197,7 @@ impl AgentSettings {
             max_turns: self.max_turns.or(weak.max_turns),
             permission_mode: self.permission_mode.or(weak.permission_mode),
             findings_profile: self.findings_profile.or(weak.findings_profile),
+            output_schema: self.output_schema.or(weak.output_schema),
             messaging: self.messaging.or(weak.messaging),
             timeout_seconds: self.timeout_seconds.or(weak.timeout_seconds),
             executable: self.executable.or(weak.executable),

@@ -129,10 +129,6 @@ fn refuses_keys_that_are_not_executed() {
         let key = line.split(':').next().unwrap();
         assert_findings(&findings(plain_file(line, "agent: shell")), &[&format!("f:2: {key}: is not ")]);
     }
-    assert_findings(
-        &findings(plain_file("", "agent: shell, output_key: k")),
-        &["output_key: is not executed yet"],
-    );
     assert_findings(&findings(plain_file("n_run: 0", "agent: shell")), &["n_run: must be at least 1"]);
     let idle = "scratchboard: false\nuse_worktree: no\noptimizer: null\nn_run: 1\ninference:\nfanouts: {}";
     assert_findings(&findings(plain_file(idle, "agent: shell, output_key: null")), &[]);

@@ -71,7 +71,7 @@ pub(crate) fn launch(context: &Context<'_>) -> Result<Launch, Error> {
     launch.preamble = context.instructions().filter(|_| instructions.is_none()).map(Into::into);
     let profile = launch.write(context, "profile.md", profile(context, &servers, instructions))?;
     // A session keeps its profile.
-    match context.session() {
+    match context.session {
         Some(_) => launch.push(&["--continue"]),
         None => launch.push(&["--agent-file", &profile]),
     }

@@ -27,7 +27,7 @@ pub(crate) fn launch(context: &Context<'_>) -> Result<Launch, Error> {
     // An approved project could load an extension, and with it a provider of its own.
     let flags = ["--print", "--mode", "json", "--no-approve"];
     let mut launch = Launch::of_model_agent(task, &flags);
-    if context.fleet.is_some_and(|fleet| fleet.member.is_lead) {
+    if task.output_schema.is_some() || context.fleet.is_some_and(|fleet| fleet.member.is_lead) {
         launch.push(&[
             "--session-id",
             "lead",

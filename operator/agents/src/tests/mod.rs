@@ -34,7 +34,8 @@ fn launch_node(fields: &Value, prompt_file: &Path) -> Result<Launch, Error> {
     launch(&Context {
         task: &task,
         gateway: (fields["auth"] == "api_key").then_some(gateway),
-        fleet: member.as_ref().map(|member| Fleet { member, url, authorization, session: None }),
+        fleet: member.as_ref().map(|member| Fleet { member, url, authorization }),
+        session: None,
         trusted: fields["trusted"] != false,
         confined: false,
         env: &|name| task.env.get(name).cloned(),

@@ -11,6 +11,7 @@ use agentflow_plan::{NodeIx, NodeStatus};
 use jiff::Timestamp;
 
 use super::Dispatcher;
+use super::cache::Lookup;
 use super::reach::reach;
 use super::workers::Outgoing;
 
@@ -28,6 +29,11 @@ impl Dispatcher {
             }
         }
         while let Some((node, task, shared)) = self.next_launch(self.now) {
+            match self.consult_cache(node, &task)? {
+                Lookup::Hit => continue,
+                Lookup::Pending => break,
+                Lookup::Miss => {}
+            }
             let worker = shared.map_or_else(|| self.hire_for(Some(node)), Ok)?;
             let prompt = self.prompt(node, &task);
             let kept = prompt.as_ref().ok().filter(|_| task.agent.calls_model());
@@ -51,7 +57,12 @@ impl Dispatcher {
 
     /// The node that can start at `now`, and its worker unless it gets one of its own.
     pub(super) fn next_launch(&self, now: Timestamp) -> Option<(NodeIx, Arc<Task>, Option<u32>)> {
-        let node = self.run().state().progress.next(now, self.slots()).filter(|_| self.may_launch())?;
+        let node = self
+            .run()
+            .state()
+            .progress
+            .next(now, self.slots())
+            .filter(|_| self.may_launch() && !self.awaits_digests())?;
         let task = self.run().graph.task(node);
         if task.target.kind == Some(TargetKind::Pod) {
             self.may_hire().then_some((node, task, None))

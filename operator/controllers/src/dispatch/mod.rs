@@ -2,6 +2,7 @@
 
 mod asks;
 mod budget;
+mod cache;
 mod changes;
 mod ending;
 mod hiring;
@@ -66,6 +67,7 @@ pub(crate) struct Dispatcher {
     outbox: Vec<(u32, Outgoing)>,
     /// A node's retries get the prompt of its first attempt.
     prompts: HashMap<NodeIx, Prompt>,
+    reuse: cache::Reuse,
     /// Where workers keep artifacts.
     files_dir: String,
     /// How many workers in a row have gone before they dialled.
@@ -93,6 +95,7 @@ impl Dispatcher {
         writer.run().ledger.reconsider(exhausted);
         Self {
             doom: ending::lost_workspace(writer.run()),
+            reuse: cache::Reuse::new(writer.run()),
             writer: writer.observed_by(exchange.observer.clone()),
             exchange,
             turn,

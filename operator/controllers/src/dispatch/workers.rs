@@ -54,6 +54,10 @@ impl Dispatcher {
             LinkEvent::Message(_, Frame { message: ToHub::Compared(changes), .. }) => {
                 self.take_changes(changes)
             }
+            LinkEvent::Message(_, Frame { message: ToHub::Digested(number, digests), .. }) => {
+                self.reuse.take_digests(number, digests);
+                Ok(())
+            }
             LinkEvent::Message(..) | LinkEvent::HungUp => Ok(()),
         }
     }
@@ -76,6 +80,7 @@ impl Dispatcher {
         }
         self.stillborn = 0;
         self.surveyor.take_if(|surveyor| *surveyor == worker);
+        self.reuse.note_redial(worker);
         self.waiting.remove(&worker);
         // What was meant for the old connection is worked out afresh below.
         self.outbox.retain(|(number, _)| *number != worker);
@@ -135,6 +140,7 @@ impl Dispatcher {
         }
         self.waits.retain(|(waiter, _), _| *waiter != node);
         self.writer.finish(node, outcome, self.now)?;
+        self.fill_cache(node)?;
         if self.run().state().progress.status(node) != NodeStatus::Retrying {
             self.prompts.remove(&node);
         }

@@ -60,8 +60,8 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
 
     /// Runs every repository's usual branch. With only a webhook, it repeats the newest run that is still wanted.
     pub(super) fn fire_by_hand(&mut self) {
-        let inputs = match Rerun::values_of(&self.owner.object) {
-            Ok(inputs) => inputs,
+        let Rerun { inputs, no_cache, .. } = match Rerun::of(&self.owner.object) {
+            Ok(rerun) => rerun,
             Err(problems) => return self.agenda.last_skip = Some(listed(&self.owner.object, &problems)),
         };
         let only_hears = self.trigger().is_some_and(|it| it.schedule.is_none() && it.git.is_none());
@@ -81,7 +81,7 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
                 Some("`rerun` found no open pull request or branch that has had a run".into());
         }
         for mut firing in firings {
-            firing.origin.cause = Cause::Request;
+            (firing.origin.cause, firing.origin.no_cache) = (Cause::Request, no_cache);
             self.agenda.fire(Firing { inputs: inputs.clone(), ..firing });
         }
     }

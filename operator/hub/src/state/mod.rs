@@ -1,6 +1,7 @@
 //! What a journal amounts to. Output stays on disk: only its place is kept here.
 
 mod budget;
+mod cache;
 mod fleet;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -99,6 +100,7 @@ pub(crate) struct Past {
     pub(crate) extent: Extent,
     pub(crate) succeeded: bool,
     pub(crate) has_output: bool,
+    cached: bool,
     pub(crate) billing: Option<Billing>,
     /// The worker whose workspace holds its edits.
     edited_on: Option<u32>,
@@ -284,6 +286,9 @@ impl State {
     }
 
     fn finish(&mut self, node: NodeIx, finished: &Finished, at: Timestamp, extent: Extent) -> io::Result<()> {
+        if finished.cached {
+            self.begin_cached(node, at);
+        }
         let running = self.running.remove(&node).filter(|running| running.attempt == finished.attempt);
         let running = running.ok_or_else(|| io::Error::other("the attempt was never launched"))?;
         let edited_on = finished.outcome.edited.then_some(running.worker);
@@ -303,6 +308,7 @@ impl State {
             extent,
             succeeded: verdict == Verdict::Succeeded,
             has_output,
+            cached: finished.cached,
             billing: running.billing,
             edited_on,
         });

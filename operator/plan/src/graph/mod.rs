@@ -31,7 +31,7 @@ pub use self::grafts::{Graft, Part};
 use self::late::Stage;
 pub use self::late::{Expansions, members_for};
 pub(crate) use self::members::Members;
-use self::substitute::Substitution;
+pub(crate) use self::substitute::Substitution;
 
 /// The most nodes that a pipeline may expand to.
 pub const MAX_NODES: u32 = 2_000_000;

@@ -27,6 +27,7 @@ pub(super) struct Context {
     failure: Arc<OnceLock<String>>,
     /// A loop may read the same long output on every turn.
     last_long_text: Arc<Mutex<Option<KeptText>>>,
+    last_json: Arc<Mutex<Option<(NodeIx, Value)>>>,
 }
 
 /// Some nodes. A whole group is a range, so that reading one of its members costs one step.
@@ -58,7 +59,13 @@ impl Nodes {
 
 impl Context {
     pub(super) fn new(graph: Arc<Graph>, results: Arc<dyn Results>) -> Self {
-        Self { graph, results, failure: Arc::default(), last_long_text: Arc::default() }
+        Self {
+            graph,
+            results,
+            failure: Arc::default(),
+            last_long_text: Arc::default(),
+            last_json: Arc::default(),
+        }
     }
 
     pub(super) fn failure(&self) -> Option<String> {
@@ -165,6 +172,8 @@ impl Context {
             "final_response" => text(Text::FinalResponse).into(),
             "stdout" => text(Text::Stdout).unwrap_or_else(|| "".into()),
             "stderr" => text(Text::Stderr).unwrap_or_else(|| "".into()),
+            // It is none of `RESULT_FIELDS`, or printing a node whose output is not JSON would fail.
+            "json" => self.json(node)?,
             "trace" => from_json(&self.or_fail(self.results.trace(node))?),
             // Only a node with a worktree of its own has changes to show.
             "diff" => ().into(),
@@ -185,6 +194,14 @@ impl Context {
             *last = Some(((node, text), value.clone()));
         }
         Some(value)
+    }
+
+    fn json(&self, node: NodeIx) -> Option<Value> {
+        let mut last = self.last_json.lock();
+        if last.as_ref().is_none_or(|(of, _)| *of != node) {
+            *last = Some((node, from_json(&self.or_fail(self.results.json(node, &self.graph.id(node)))?)));
+        }
+        last.as_ref().map(|(_, value)| value.clone())
     }
 
     fn or_fail<T>(&self, read: Result<T, String>) -> Option<T> {

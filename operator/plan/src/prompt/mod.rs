@@ -3,6 +3,8 @@
 mod bytes;
 mod check;
 mod context;
+mod expanded;
+mod json;
 mod paths;
 mod pipeline;
 mod preview;
@@ -16,6 +18,7 @@ use strum::{IntoStaticStr, VariantArray};
 
 pub(crate) use self::check::check;
 use self::context::Context;
+pub use self::expanded::expanded;
 pub use self::preview::preview;
 use crate::graph::Members;
 use crate::{Graph, NodeIx, NodeStatus};
@@ -31,6 +34,10 @@ pub trait Results: Send + Sync {
     fn has_output(&self, node: NodeIx) -> bool;
     /// `None` before the node has run. Text past [`MAX_VALUE_BYTES`] is an error.
     fn text(&self, node: NodeIx, text: Text) -> Result<Option<Vec<u8>>, String>;
+    /// The answer of the node that templates call `id`, parsed.
+    fn json(&self, node: NodeIx, id: &str) -> Result<serde_json::Value, String> {
+        json::of(self, node, id)
+    }
     /// A node's trace events, as a list.
     fn trace(&self, node: NodeIx) -> Result<serde_json::Value, String>;
     /// Where the launched node will find a file of `node`, or with `None` the directory of them all.

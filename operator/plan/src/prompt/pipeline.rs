@@ -22,7 +22,7 @@ const FIELDS: [&str; 11] = [
 ];
 const NODE_FIELDS: [&str; 5] = ["id", "prompt", "depends_on", "fanout_group", "fanout_member"];
 /// The keys of these maps are the user's own.
-const USER_MAPS: [&str; 2] = ["env", "headers"];
+const USER_MAPS: [&str; 3] = ["env", "headers", "outputSchema"];
 
 pub(super) fn value(graph: &Arc<Graph>) -> Value {
     let graph = graph.clone();

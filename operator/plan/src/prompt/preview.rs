@@ -28,6 +28,10 @@ impl Results for StandIns {
         Ok(Some(format!("<{what} of {}>", self.0.id(node)).into()))
     }
 
+    fn json(&self, _: NodeIx, id: &str) -> Result<serde_json::Value, String> {
+        Ok(format!("<JSON of {id}>").into())
+    }
+
     fn trace(&self, _: NodeIx) -> Result<serde_json::Value, String> {
         Ok(serde_json::json!([]))
     }

@@ -151,7 +151,7 @@ async fn listen(
                     proxy.receive(number, message, &body).await;
                 }
             }
-            ToHub::Hello(_) | ToHub::Surveyed(_) | ToHub::Compared(_) => {}
+            ToHub::Hello(_) | ToHub::Surveyed(_) | ToHub::Compared(_) | ToHub::Digested(..) => {}
         }
         // Frames that are already read cost no system call, so a flood of them would hold the thread.
         tokio::task::consume_budget().await;
@@ -185,5 +185,5 @@ fn believable(mut outcome: Outcome, transcript: &Transcript, is_cancelled: bool)
         let shape = transcript.stream(output.stream).shape();
         (output.bytes, output.blank) = (output.bytes.min(shape.len), !shape.has_text);
     }
-    Outcome { edited: false, ..outcome }
+    Outcome { edited: false, sources: None, ..outcome }
 }

@@ -77,8 +77,8 @@ impl Program<'_> {
                 member,
                 url,
                 authorization,
-                session: self.session,
             }),
+            session: self.session,
             task: &launch.task,
             gateway: gateway.map(|(pass, access)| Gateway {
                 origin: &pass.origin,

@@ -1,0 +1,45 @@
+"""Builds agentflow pipelines. The `agentflow` program expands, checks and runs them."""
+
+from ._program import PipelineError
+from .dsl import (
+    DAG,
+    Graph,
+    InferenceSetup,
+    NodeBuilder,
+    agent,
+    approval,
+    builtin,
+    claude,
+    codex,
+    evolve,
+    fanout,
+    kimi,
+    merge,
+    pi,
+    pipeline,
+    python_node,
+    shell,
+    sync,
+)
+
+__all__ = [
+    "DAG",
+    "Graph",
+    "InferenceSetup",
+    "NodeBuilder",
+    "PipelineError",
+    "agent",
+    "approval",
+    "builtin",
+    "claude",
+    "codex",
+    "evolve",
+    "fanout",
+    "kimi",
+    "merge",
+    "pi",
+    "pipeline",
+    "python_node",
+    "shell",
+    "sync",
+]
