@@ -7,6 +7,7 @@ pub mod fleet;
 mod frame;
 mod message;
 mod proxy;
+mod quote;
 
 pub use cache::Sources;
 pub use frame::{Frame, Reader, Writer, split};
