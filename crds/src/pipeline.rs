@@ -93,17 +93,18 @@ impl PipelineSpec {
 
     /// Whether a node or a default says `findings: true`.
     pub fn files_findings(&self) -> bool {
-        self.layers().any(|it| it.findings == Some(true))
+        self.any_settings(|it| it.findings == Some(true))
+    }
+
+    /// Whether the settings of a node or a default pass `test`.
+    pub fn any_settings(&self, test: impl Fn(&Settings) -> bool) -> bool {
+        let defaults = self.node_defaults.iter().chain(self.agent_defaults.iter().flat_map(BTreeMap::values));
+        defaults.chain(self.nodes.iter().map(|node| &node.settings)).any(test)
     }
 
     /// Whether it, a node or a default says `useWorktree: true`.
     pub fn uses_worktrees(&self) -> bool {
-        self.use_worktree || self.layers().any(|it| it.use_worktree == Some(true))
-    }
-
-    fn layers(&self) -> impl Iterator<Item = &Settings> {
-        let defaults = self.node_defaults.iter().chain(self.agent_defaults.iter().flat_map(BTreeMap::values));
-        defaults.chain(self.nodes.iter().map(|node| &node.settings))
+        self.use_worktree || self.any_settings(|it| it.use_worktree == Some(true))
     }
 
     /// `maxIterations`, or its default.

@@ -39,6 +39,14 @@ pub struct Task {
     pub start_from: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub scratchboard: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<crate::OutputSchema>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache: Option<bool>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cache_files: Vec<String>,
     pub success_criteria: Vec<Criterion>,
     pub timeout_seconds: u32,
     pub retries: u32,
@@ -63,6 +71,7 @@ impl Task {
         let mut task = Self::merged(&layers, report);
         task.spell_out_container();
         check::task(&task, report);
+        crate::cache::check(&task, settings, report);
         if task.agent == Agent::Builtin {
             refuse_program_settings(&layers, report);
         }
@@ -125,6 +134,10 @@ impl Task {
             use_worktree: layers.uses_worktree(),
             start_from: layers.strongest(|it| &it.start_from).unwrap_or_default(),
             scratchboard: layers.spec.scratchboard,
+            output_schema: layers.strongest(|it| &it.output_schema),
+            output_key: non_empty(layers.strongest(|it| &it.output_key)),
+            cache: layers.strongest(|it| &it.cache),
+            cache_files: layers.concatenated(|it| &it.cache_files),
             success_criteria: layers.strongest(|it| &it.success_criteria).unwrap_or_default(),
             timeout_seconds: timeout.unwrap_or(1800),
             retries: parsed(layers.strongest(|it| &it.retries), &mut report.key("retries")).unwrap_or(0),

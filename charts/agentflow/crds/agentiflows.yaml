@@ -277,6 +277,9 @@ spec:
                     - text
                     - json
                     type: string
+                  outputSchema:
+                    description: A JSON Schema that the answer of each of its units must fit. The lead's rounds are not held to it.
+                    x-kubernetes-preserve-unknown-fields: true
                   permissionMode:
                     description: What an agent's tools may do, from the least to the most.
                     enum:
@@ -923,6 +926,9 @@ spec:
                       - text
                       - json
                       type: string
+                    outputSchema:
+                      description: A JSON Schema that the answer of each of its units must fit. The lead's rounds are not held to it.
+                      x-kubernetes-preserve-unknown-fields: true
                     permissionMode:
                       description: What an agent's tools may do, from the least to the most.
                       enum:

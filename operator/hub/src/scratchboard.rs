@@ -6,9 +6,10 @@ use std::os::unix::fs::FileExt;
 use agentflow_link::{SCRATCHBOARD_FILE, Stream};
 use agentflow_plan::{Graph, NodeIx, NodeStatus};
 
+use crate::Run;
+use crate::blob::Blob;
 use crate::durable::{self, At};
 use crate::record::Finished;
-use crate::{Run, Running};
 
 const TITLE: &str = "# Scratchboard\n";
 const MARK: &str = "SCRATCHBOARD:";
@@ -44,12 +45,12 @@ impl Scratchboard {
 }
 
 impl Run {
-    pub(crate) fn notes_of(&self, node: NodeIx, running: &Running) -> io::Result<String> {
+    pub(crate) fn notes_of(&self, node: NodeIx, streams: &[Blob]) -> io::Result<String> {
         if !self.graph.has_scratchboard(node) {
             return Ok(String::new());
         }
         let stream = if self.graph.task(node).agent.calls_model() { Stream::Answer } else { Stream::Stdout };
-        notes_in(self.so_far(node, running).stream(stream).reader()?)
+        notes_in(streams[stream as usize].clone().into_excerpt(&self.dir).reader()?)
     }
 
     /// Brings the file up to date from `written` on, and returns its length.

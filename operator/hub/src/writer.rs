@@ -111,7 +111,7 @@ impl Writer {
         }
         self.account_for(node, &running, &mut outcome)?;
         running.streams.iter().try_for_each(|blob| blob.sync(&self.run.dir))?;
-        let notes = self.run.notes_of(node, &running)?;
+        let notes = self.run.notes_of(node, &running.streams)?;
         let [stdout, stderr, answer, diff] = running.streams;
         let (node, attempt, started_at) = (self.run.graph.id(node).into(), running.attempt, running.since);
         self.record(
@@ -120,6 +120,7 @@ impl Writer {
                 attempt,
                 started_at,
                 outcome,
+                cached: false,
                 stdout,
                 stderr,
                 answer,
@@ -179,6 +180,6 @@ impl Writer {
     }
 }
 
-fn log_name(run: &Run, node: NodeIx, attempt: u32, stream: Stream) -> String {
+pub(crate) fn log_name(run: &Run, node: NodeIx, attempt: u32, stream: Stream) -> String {
     format!("{}.{attempt}.{}", run.graph.id(node), stream.name())
 }

@@ -6,6 +6,7 @@ mod calls;
 mod checkout;
 mod confine;
 mod copies;
+mod corrections;
 mod criteria;
 mod deadline;
 mod docker;
@@ -25,6 +26,7 @@ mod report;
 mod scratchboard;
 mod session;
 mod skills;
+mod sources;
 mod spool;
 mod turns;
 #[cfg(target_os = "linux")]
