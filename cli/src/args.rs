@@ -227,6 +227,8 @@ pub(crate) enum Verb {
         #[arg(long)]
         now: bool,
     },
+    /// Answer a gate that waits. Its node can be left out if it is the only one
+    Approve(crate::verbs::Approving),
     /// Continue an ended run, keeping the nodes that completed
     Retry {
         #[command(flatten)]

@@ -114,6 +114,9 @@ impl Drafts {
                     let own = Catalog::of(given.iter().filter(is_near));
                     draft.flow(&own, &Catalog::of(stored.iter().chain(&given).filter(is_near)))
                 }
+                Kind::Pipeline if Catalog::serves(object) => {
+                    draft.calling(&Catalog::of(stored.iter().chain(&given).filter(is_near)))
+                }
                 Kind::Pipeline | Kind::Unit => draft.planned(),
                 Kind::Secret | Kind::ConfigMap => draft.data(),
             }
@@ -162,9 +165,15 @@ impl Draft {
     }
 
     fn planned(self) -> Checked {
-        let (graph, faults) = self.plan(&Catalog::default());
+        self.calling(&Catalog::default())
+    }
+
+    fn calling(self, catalog: &Catalog) -> Checked {
+        let (graph, faults) = self.plan(catalog);
         let problems = lines(&self.document.findings(faults));
-        self.unless(problems, graph)
+        let served = self.document.resource.iter().filter(|object| Catalog::serves(object));
+        let missing = lines(&self.document.warnings(served.flat_map(|it| catalog.missing_for(it)).collect()));
+        Ok(Manifest { missing, ..self.unless(problems, graph)? })
     }
 
     fn data(self) -> Checked {
@@ -295,6 +304,7 @@ pub(crate) fn validate(paths: &[PathBuf], given: &Given) -> Result<Ended> {
                 plural(mission.goals.len(), "goal")
             ),
             None if graph.late_groups().next().is_some() => " (its nodes depend on what has changed)".into(),
+            None if graph.listers().next().is_some() => " (its nodes depend on what it finds)".into(),
             None => format!(" ({})", plural(graph.size(), "node")),
         });
         writeln!(out, "{}: {} is valid{}", manifest.place, manifest.object.key(), size.unwrap_or_default())?;

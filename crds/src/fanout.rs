@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use crate::flow::Severity;
 use crate::{ChangedFiles, FreeForm};
 
-/// Exactly one of `count`, `values`, `matrix`, `groupBy`, `batches` and `changed`.
+/// Exactly one of `count`, `values`, `matrix`, `groupBy`, `batches`, `changed`, `items`, `glob` and `findings`.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -32,11 +33,33 @@ pub struct Fanout {
     pub batches: Option<Batches>,
     /// One member for each changed file, with `path`, `dir`, `change`, `previous_path` and `base`.
     pub changed: Option<ChangedFiles>,
+    /// A Jinja expression, such as `nodes.plan.json.files`. There is one member for each item of the list that it gives.
+    pub items: Option<String>,
+    /// Patterns as in a `.gitignore`. There is one member for each file that matches when the dependencies have ended.
+    #[schemars(length(min = 1))]
+    pub glob: Option<Vec<String>>,
+    /// One member for each open finding of a review.
+    pub findings: Option<FindingsSource>,
+    /// The most members that `items`, `glob` or `findings` may give. More fail the group. Defaults to 1000.
+    #[schemars(range(min = 1))]
+    pub limit: Option<u32>,
     /// Another name for the member in templates, besides `item`.
     #[serde(rename = "as")]
     pub alias: Option<String>,
     /// More member fields, worked out in order.
     pub derive: Option<Vec<Derived>>,
+}
+
+/// Which findings become members.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FindingsSource {
+    /// A Pipeline or an Agentiflow, as `NAME` or `KIND/NAME`, whose latest run is read. It is a template. Defaults to this run.
+    pub from: Option<String>,
+    /// The lowest severity.
+    pub severity: Option<Severity>,
+    /// True takes only those that a verifier has confirmed.
+    pub confirmed: Option<bool>,
 }
 
 /// One dimension of a matrix.
@@ -81,4 +104,14 @@ pub struct Batches {
 impl Fanout {
     /// The member fields that the planner sets.
     pub const RESERVED: [&str; 7] = ["index", "number", "count", "suffix", "value", "template_id", "node_id"];
+
+    /// Whether its members are listed in the middle of a run.
+    pub fn is_listed(&self) -> bool {
+        self.items.is_some() || self.glob.is_some() || self.findings.is_some()
+    }
+
+    /// `limit`, or its default.
+    pub fn most_members(&self) -> u32 {
+        self.limit.unwrap_or(1000)
+    }
 }

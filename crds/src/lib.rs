@@ -1,8 +1,10 @@
 //! Resource types, their validation, and reading manifests.
 
+mod approval;
 mod budget;
 mod changed;
 mod check;
+mod control;
 mod criterion;
 mod definition;
 mod docker_options;
@@ -38,12 +40,14 @@ mod workers;
 mod workspace;
 mod wrapper;
 
+pub use approval::Approval;
 pub use budget::{Budget, Budgets, Price, Rates, Tier};
 pub use changed::{Change, ChangeList, Changed, ChangedFile, ChangedFiles, Changes, Fate, Since};
+pub use control::{Call, Quorum};
 pub use criterion::{Criterion, CriterionKind};
 pub use definition::{crds, crds_yaml};
 pub use docker_options::{ContainerEngine, DockerOptions, Pull};
-pub use fanout::{Axis, Batches, Derived, Fanout, GroupBy};
+pub use fanout::{Axis, Batches, Derived, Fanout, FindingsSource, GroupBy};
 pub use free_form::FreeForm;
 pub use hosts::HostRule;
 pub use inputs::{Input, InputType, InputValues, Inputs, Rerun};
@@ -52,7 +56,7 @@ pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, 
 pub use k8s_openapi::jiff;
 pub use limits::{Allowance, Limits, NamespaceBudget, NamespaceLimits, Period};
 pub use money::{Spend, Usage, Usd};
-pub use names::namespace as check_namespace;
+pub use names::{namespace as check_namespace, runnable as check_name};
 pub use node::*;
 pub use origin::{Cause, Lane, Origin, PullRequest};
 pub use pipeline::{Pipeline, PipelineSpec};

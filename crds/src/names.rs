@@ -109,6 +109,11 @@ pub(crate) fn slug(title: &str) -> String {
     format!("{}-{hash}", if stem.is_empty() { "pipeline" } else { stem.trim_end_matches('-') })
 }
 
+/// Whether an object that runs can have this name.
+pub fn runnable(name: &str) -> Result<(), String> {
+    subdomain(name, MAX_LABEL)
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;

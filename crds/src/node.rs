@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use strum::{Display, VariantArray};
 
-use crate::{Auth, Budget, Criterion, Fanout, Provider, Target, Templated};
+use crate::{Auth, Budget, Call, Criterion, Fanout, Provider, Quorum, Target, Templated};
 
 /// One step of a pipeline, or with `fanout` a group of them.
 #[skip_serializing_none]
@@ -16,10 +16,19 @@ use crate::{Auth, Budget, Criterion, Fanout, Provider, Target, Templated};
 pub struct Node {
     /// The name that other nodes and templates use.
     pub id: String,
-    /// A Jinja template: an agent's task, or the script of a `shell` or `python` node.
+    /// A Jinja template: an agent's task, the script of a `shell` or `python` node, or a gate's question.
+    #[serde(default)]
     pub prompt: String,
     /// Nodes or groups that must complete first.
     pub depends_on: Option<Vec<String>>,
+    /// Runs the node when this many of its dependencies, or a share such as `80%`, have completed. It excuses the others.
+    pub min_completed: Option<Quorum>,
+    /// True runs the node however its dependencies have ended. Their failure still fails the run.
+    pub always: Option<bool>,
+    /// A Jinja expression. The node is skipped unless it holds.
+    pub when: Option<String>,
+    /// The Pipeline that a node with `agent: pipeline` runs.
+    pub pipeline: Option<Box<Call>>,
     /// Makes this node a group with one member for each item.
     pub fanout: Option<Box<Fanout>>,
     /// What defaults can also set.
@@ -32,7 +41,7 @@ pub struct Node {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Settings {
-    /// What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell` or `python`.
+    /// What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`.
     pub agent: Option<Templated<Agent>>,
     /// What the node is for.
     pub description: Option<String>,
@@ -114,12 +123,19 @@ pub enum Agent {
     Shell,
     Python,
     Sync,
+    Approval,
+    Pipeline,
 }
 
 impl Agent {
     /// Whether the node's prompt goes to a model, and so costs something.
     pub fn calls_model(self) -> bool {
-        !matches!(self, Self::Shell | Self::Python | Self::Sync)
+        !matches!(self, Self::Shell | Self::Python | Self::Sync) && !self.needs_no_worker()
+    }
+
+    /// Whether the controller sees to the node itself.
+    pub fn needs_no_worker(self) -> bool {
+        matches!(self, Self::Approval | Self::Pipeline)
     }
 }
 

@@ -103,7 +103,6 @@ pub(crate) fn task(task: &Task, report: &mut Report) {
     {
         report.key("target").key("kind").add(format!("target `{kind}` {NOT_YET}"));
     }
-    report.key("schedule").require(task.schedule.is_none(), NOT_YET);
 }
 
 /// Why a workflow in rupu's format is refused.

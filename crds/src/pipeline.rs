@@ -36,7 +36,7 @@ pub struct PipelineSpec {
     pub budget: Option<Budget>,
     /// Models' prices, which replace those that agentflow comes with.
     pub pricing: Option<Vec<Price>>,
-    /// True makes it a workflow for an Agentiflow to start. It never runs by itself.
+    /// True makes it a workflow for an Agentiflow or another Pipeline to start. It never runs by itself.
     pub template: Option<bool>,
     /// Holds new launches and lets running nodes finish. An edit takes effect in the current run.
     pub suspend: Option<bool>,

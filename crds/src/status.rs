@@ -146,6 +146,12 @@ pub enum Reason {
     Incomplete,
     /// The attempt printed more than a run keeps.
     OutputTooLarge,
+    /// The list for a run-time fan-out could not be made.
+    FanoutFailed,
+    /// A gate waits for a person's answer.
+    AwaitingApproval,
+    /// Someone said no at a gate.
+    Rejected,
     /// The prompt could not be rendered.
     TemplateError,
     /// The program could not be started.
@@ -184,7 +190,7 @@ pub enum Reason {
     StateLost,
     /// The run's journal cannot be written.
     StorageFailed,
-    /// The Pipeline is a workflow for Agentiflows, and has no run of its own.
+    /// The Pipeline is a workflow for others to start, and has no run of its own.
     Template,
 }
 

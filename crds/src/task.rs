@@ -59,6 +59,7 @@ impl Task {
         if task.agent == Agent::Builtin {
             refuse_program_settings(&layers, report);
         }
+        crate::control::check_settings(task.agent, spec.nodes.get(node), layers.of_agent(), report);
         check::schedule(&task, spec, node, &mut report.key("schedule"));
         not_executed::task(&task, report);
         if problems.is_empty() {
@@ -66,6 +67,14 @@ impl Task {
         }
         let blame = layers.blame();
         Err(problems.into_iter().map(|problem| Problem { path: blame(&problem.path), ..problem }).collect())
+    }
+
+    /// That of the node which lists the members of a run-time fan-out.
+    pub fn of_lister() -> Self {
+        let (spec, settings) = (PipelineSpec::default(), Settings::default());
+        let mut layers = Layers::new(&spec, 0, &settings);
+        layers.agent = Some(Agent::Pipeline);
+        Self::merged(&layers, &mut Report::new(&mut Vec::new()))
     }
 
     /// Whether it is an agent, or a script that says `auth: api_key`.
@@ -116,7 +125,12 @@ impl Task {
             mcps: layers.concatenated(|it| &it.mcps),
             findings: layers.strongest(|it| &it.findings),
             success_criteria: layers.strongest(|it| &it.success_criteria).unwrap_or_default(),
-            timeout_seconds: timeout.unwrap_or(1800),
+            timeout_seconds: timeout.unwrap_or(match layers.agent {
+                Some(Agent::Approval) => 24 * 3600,
+                // Its nodes have their own.
+                Some(Agent::Pipeline) => u32::MAX,
+                _ => 1800,
+            }),
             retries: parsed(layers.strongest(|it| &it.retries), &mut report.key("retries")).unwrap_or(0),
             retry_backoff_seconds: layers.strongest(|it| &it.retry_backoff_seconds).unwrap_or(1.0),
             retry_backoff_max_seconds: layers.strongest(|it| &it.retry_backoff_max_seconds).unwrap_or(300.0),

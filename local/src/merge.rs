@@ -4,7 +4,7 @@ use std::io;
 
 use agentflow_console::streaming::bad_input;
 use agentflow_crds::flow::{Dismissal, OperatorMessage};
-use agentflow_crds::{Control, Resource};
+use agentflow_crds::{Approval, Control, Resource};
 
 /// `new`, with what the store and the steering verbs have added to `old`.
 pub(crate) fn merge(old: &Resource, mut new: Resource) -> io::Result<Resource> {
@@ -35,6 +35,7 @@ pub(crate) fn merge(old: &Resource, mut new: Resource) -> io::Result<Resource> {
     // So did a dismissal with no time.
     let dismissed = Dismissal::all_of(was).into_iter().filter(|(_, dismissal)| dismissal.at.is_some());
     sent.extend(dismissed.map(|(fingerprint, _)| Dismissal::annotation(&fingerprint)));
+    sent.extend(Approval::all_of(was).into_keys());
     let is_steering = |name: &String| Control::is_annotation(name) || sent.contains(name);
     for (name, value) in was.annotations.iter().flatten().filter(|(name, _)| is_steering(name)) {
         meta.annotations.get_or_insert_default().entry(name.clone()).or_insert_with(|| value.clone());

@@ -14,6 +14,7 @@ mod crashes;
 mod data;
 mod docker;
 mod doctor;
+mod dynamic;
 mod examples;
 mod findings;
 mod first_process;

@@ -42,13 +42,17 @@ impl<B: Backend> Verbs<B> {
         drafts.check(&stored, self.namespace())
     }
 
-    /// What the store offers to the pool of an Agentiflow. What the user may not list counts as absent.
+    /// What the store offers to a pool or to calls. What the user may not list counts as absent.
     pub(super) async fn stored_for(&self, object: &Resource) -> Vec<Resource> {
-        let Resource::Agentiflow(flow) = object else { return Vec::new() };
-        let namespace = Some(flow.metadata.namespace.as_deref().unwrap_or(self.namespace()).to_owned());
+        let kinds: &[_] = match object {
+            Resource::Agentiflow(flow) if flow.spec.workflow_names().is_empty() => &[Kind::ConfigMap],
+            Resource::Agentiflow(_) => &[Kind::Pipeline, Kind::ConfigMap],
+            _ if Catalog::serves(object) => &[Kind::Pipeline],
+            _ => &[],
+        };
+        let namespace = Some(object.meta().namespace.as_deref().unwrap_or(self.namespace()).to_owned());
         let mut stored = Vec::new();
-        let pipelines = (!flow.spec.workflow_names().is_empty()).then_some(Kind::Pipeline);
-        for kind in pipelines.into_iter().chain([Kind::ConfigMap]) {
+        for &kind in kinds {
             let selector =
                 Selector { kind, namespace: namespace.clone(), name: None, labels: Vec::new(), watch: false };
             stored.extend(self.find_all(&selector).await.into_iter().flatten().filter(Catalog::takes));

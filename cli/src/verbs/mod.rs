@@ -1,6 +1,7 @@
 //! The verbs, written once for both modes.
 
 mod apply;
+mod approve;
 mod attach;
 mod budget;
 mod describe;
@@ -20,6 +21,7 @@ use agentflow_crds::{Control, Key, Resource};
 use anyhow::Result;
 use futures::TryStreamExt;
 
+pub(crate) use self::approve::Approving;
 pub(crate) use self::findings::Findings;
 pub(crate) use self::spend::Spending;
 use crate::args::Verb;
@@ -68,6 +70,7 @@ impl<B: Backend> Verbs<B> {
             Verb::Budget { names, caps, wait } => return self.budget(&names.words, caps, wait).await,
             Verb::Runs(asked) => self.runs(asked).await?,
             Verb::Attach { flow, no_follow } => return self.attach(&flow, !no_follow).await,
+            Verb::Approve(asked) => self.approve(asked).await?,
             Verb::Spend(asked) => self.spend(asked).await?,
             Verb::Send(sending) => self.send(sending).await?,
             Verb::Messages(messages) => self.messages(messages).await?,

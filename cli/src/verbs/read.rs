@@ -41,7 +41,7 @@ impl<B: Backend> Verbs<B> {
     }
 
     /// The owner, the run and the node that `part` names.
-    async fn locate(&self, part: Part) -> Result<(Key, String, Option<String>)> {
+    pub(super) async fn locate(&self, part: Part) -> Result<(Key, String, Option<String>)> {
         let (word, node) = (self.with_kind(&part.object).await?, part.node);
         // `logs pipeline NAME` means the same as in `get`.
         let (words, node) = if word.contains('/') {

@@ -113,7 +113,7 @@ impl<'a> Report<'a> {
     }
 
     /// For the name of another object.
-    fn object_name(&mut self, name: Option<&String>) {
+    pub(crate) fn object_name(&mut self, name: Option<&String>) {
         self.verdict(name.map_or(Ok(()), |name| names::subdomain(name, names::MAX_SUBDOMAIN)));
     }
 

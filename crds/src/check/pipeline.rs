@@ -6,7 +6,7 @@ use super::{Report, budget, messages, target, workers, workspace};
 use crate::problem::alternatives;
 use crate::{Fanout, PipelineSpec, Problem, Settings, TargetKind, Templated, inputs, names};
 
-pub(crate) const FANOUT_MODES: [&str; 6] = ["count", "values", "matrix", "groupBy", "batches", "changed"];
+pub(crate) const FANOUT_MODES: [&str; 9] = ["count", "values", "matrix", "groupBy", "batches", "changed", "items", "glob", "findings"];
 const TEMPLATE_GLOBALS: [&str; 4] = ["fanout", "fanouts", "nodes", "pipeline"];
 const REDUCER_FIELDS: [&str; 5] = ["source_group", "source_count", "size", "member_ids", "members"];
 
@@ -34,11 +34,15 @@ pub(crate) fn pipeline(spec: &PipelineSpec) -> Vec<Problem> {
     spec.inputs.iter().for_each(|_| inputs::misplaced(spec, report));
     defaults(spec, report);
     report.key("nodes").not_empty(Some(&*spec.nodes));
+    let has_calls = spec.calls().next().is_some();
     let mut ids = HashSet::with_capacity(spec.nodes.len());
     report.each("nodes", &*spec.nodes, |node, report| {
         report.key("id").verdict(names::node_id(&node.id));
         report.key("id").unique(&node.id, &mut ids);
         choices(&node.settings, report);
+        node.check_control(report);
+        let message = "cannot hold `#` in a pipeline that calls another, whose nodes are named so";
+        report.key("id").require(!has_calls || !node.id.contains('#'), message);
         if let Some(fanout) = &node.fanout {
             mode(fanout, &mut report.key("fanout"));
             member_fields(fanout, &mut report.key("fanout"));
@@ -81,7 +85,7 @@ fn choices(settings: &Settings, report: &mut Report) {
 }
 
 fn mode(fanout: &Fanout, report: &mut Report) {
-    let Fanout { count, values, matrix, group_by, batches, changed, .. } = fanout;
+    let Fanout { count, values, matrix, group_by, batches, changed, items, glob, findings, .. } = fanout;
     let given = [
         count.is_some(),
         values.is_some(),
@@ -89,11 +93,21 @@ fn mode(fanout: &Fanout, report: &mut Report) {
         group_by.is_some(),
         batches.is_some(),
         changed.is_some(),
+        items.is_some(),
+        glob.is_some(),
+        findings.is_some(),
     ];
     if given.into_iter().filter(|&given| given).count() != 1 {
         report.add(format!("needs exactly one of {}", alternatives(&FANOUT_MODES)));
     }
     report.key("count").at_least_one(*count);
+    report.key("limit").at_least_one(fanout.limit);
+    report.key("limit").require(fanout.limit.is_none() || fanout.is_listed(), "needs `items`, `glob` or `findings`");
+    if let Some(expression) = items {
+        report.key("items").not_blank(expression);
+    }
+    report.key("glob").not_empty(glob.as_ref());
+    report.each("glob", glob.iter().flatten(), |pattern, report| report.not_blank(pattern));
     report.key("values").not_empty(values.as_ref());
     report.key("matrix").not_empty(matrix.as_ref());
     report.key("batches").key("size").at_least_one(batches.as_ref().map(|batches| batches.size));

@@ -99,6 +99,12 @@ fn completed(
                 at(root, "status").properties.get_or_insert_default().remove("trigger");
             }
             add_rules(root);
+            if crd.spec.names.kind == Kind::Pipeline.to_string() {
+                // They repeat a node's fields, and a definition has to stay small enough to apply.
+                for defaults in ["spec.nodeDefaults", "spec.agentDefaults.*", "spec.localTargetDefaults"] {
+                    undescribe_fields(at(root, defaults));
+                }
+            }
         }
     }
     crd
@@ -124,6 +130,17 @@ fn tighten(schema: &mut Schema) {
         tighten(value);
     }
     schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(tighten);
+}
+
+fn undescribe_fields(schema: &mut Schema) {
+    if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
+        item.description = None;
+        undescribe_fields(item);
+    }
+    for field in schema.properties.iter_mut().flat_map(|fields| fields.values_mut()) {
+        field.description = None;
+        undescribe_fields(field);
+    }
 }
 
 fn status(status: &mut Schema) {

@@ -88,6 +88,7 @@ pub(super) fn pipeline(root: &mut Schema) {
         "each node needs an `id` of its own",
     );
     own_settings(at(nodes, "*"));
+    require(at(nodes, "*"), "has(self.prompt) || has(self.pipeline)", "`prompt` is required");
     fanout(at(nodes, "*.fanout"));
 }
 

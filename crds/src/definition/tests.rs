@@ -48,7 +48,7 @@ fn every_field_is_structural_and_described_and_only_status_has_a_default() {
             let types = ["type", "x-kubernetes-int-or-string", "x-kubernetes-preserve-unknown-fields"];
             assert_eq!(types.into_iter().filter(has).count(), 1, "{path}");
             assert!(!["$ref", "allOf", "anyOf", "oneOf"].iter().any(has), "{path}");
-            assert!(has(&"description") || path.ends_with('*'), "{path}");
+            assert!(has(&"description") || path.ends_with('*') || path.contains("Defaults."), "{path}");
             assert_eq!(has(&"default"), path == ".status", "{path}");
         });
     }

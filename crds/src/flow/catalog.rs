@@ -9,24 +9,44 @@ use crate::{ConfigMap, FieldPath, PipelineSpec, Problem, Resource, suggest};
 /// Stands for every workflow in `pool.workflows`.
 pub(super) const ALL: &str = "*";
 
+/// Pipelines with `template: true`, by name.
+pub type Workflows = BTreeMap<String, PipelineSpec>;
+
 /// The agents and workflows of one namespace.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     /// Each agent, or why it cannot be used.
     agents: BTreeMap<String, Result<AgentDefinition, String>>,
-    pub(super) workflows: BTreeMap<String, PipelineSpec>,
+    pub(super) workflows: Workflows,
 }
 
 impl Catalog {
     /// The label that makes a ConfigMap an agent. Its value is the agent's name.
     pub const AGENT_LABEL: &str = "agentflow.dev/agent";
 
-    /// The annotation of an agent or a workflow that only the Agentiflow which it names may use.
+    /// The annotation of an agent or a workflow that only the object which it names may use.
     pub const PRIVATE_TO: &str = "agentflow.dev/private-to";
 
     /// Whether a catalog has a use for `object`.
     pub fn takes(object: &Resource) -> bool {
         object.is_template() || agent_in(object).is_some()
+    }
+
+    /// Whether `object` names what a catalog holds, and is to run.
+    pub fn serves(object: &Resource) -> bool {
+        match object {
+            Resource::Pipeline(pipeline) => !object.is_template() && pipeline.spec.calls().next().is_some(),
+            other => other.kind() == crate::Kind::Agentiflow,
+        }
+    }
+
+    /// All that `object` names and that is nowhere to be found.
+    pub fn missing_for(&self, object: &Resource) -> Vec<Problem> {
+        match object {
+            Resource::Agentiflow(flow) => [self.missing_agents(&flow.spec), self.missing_workflows(&flow.spec)].concat(),
+            Resource::Pipeline(pipeline) => self.callees(&pipeline.spec).1,
+            _ => Vec::new(),
+        }
     }
 
     /// The labelled ConfigMaps and the templates among `objects`. A later object replaces one of its name.
@@ -80,12 +100,29 @@ impl Catalog {
     pub fn missing_workflows(&self, spec: &AgentiflowSpec) -> Vec<Problem> {
         let missing =
             spec.workflow_names().iter().filter(|it| *it != ALL && !self.workflows.contains_key(*it));
-        let problem = |name: &String| {
-            let hint = suggest(name, self.workflows.keys());
-            spec.place_of_workflow(name)
-                .problem(format!("there is no Pipeline `{name}` with `template: true`{hint}"))
-        };
-        missing.map(problem).collect()
+        missing.map(|name| spec.place_of_workflow(name).problem(self.no_workflow(name))).collect()
+    }
+
+    /// The workflows that `spec` calls, itself or through others, and a problem for each that is not here.
+    pub fn callees(&self, spec: &PipelineSpec) -> (Workflows, Vec<Problem>) {
+        let (mut found, mut missing) = (Workflows::new(), Vec::new());
+        let mut wanted: Vec<_> = spec.calls().collect();
+        while let Some((place, call)) = wanted.pop() {
+            match self.workflows.get(&call.name) {
+                None => missing.push(place.key("name").problem(self.no_workflow(&call.name))),
+                Some(_) if found.contains_key(&call.name) => {}
+                Some(callee) => {
+                    found.insert(call.name.clone(), callee.clone());
+                    wanted.extend(callee.calls().map(|(_, inner)| (place.clone(), inner)));
+                }
+            }
+        }
+        missing.reverse();
+        (found, missing)
+    }
+
+    fn no_workflow(&self, name: &str) -> String {
+        format!("there is no Pipeline `{name}` with `template: true`{}", suggest(name, self.workflows.keys()))
     }
 }
 

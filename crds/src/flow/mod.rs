@@ -18,7 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-pub use self::catalog::Catalog;
+pub use self::catalog::{Catalog, Workflows};
 pub use self::dismissal::Dismissal;
 pub use self::goal::{AssetMatch, CoverageTarget, FindingMatch, Goal, GoalTarget, Severity, VerifyCheck};
 pub use self::message::OperatorMessage;

@@ -15,6 +15,7 @@ const URL_PLACE: &str =
     "an input must be the whole URL or lie in its path, so that it changes no host or transport";
 /// The fields that take inputs, and those whose text nothing acts on.
 const UNSEARCHED: [&str; 6] = ["prompt", "objective", "git", "ref", "inputs", "description"];
+const TEMPLATES_OF_A_NODE: [&str; 4] = ["/when", "/fanout/items", "/fanout/glob", "/fanout/findings"];
 
 /// Fills in each input that `vet` lets pass. One that has no value yet is shown by `stand_in`.
 fn fill(
@@ -99,7 +100,13 @@ fn path_part(value: &str) -> Verdict {
 
 /// Refuses an input wherever in `spec` it would stay as it is written.
 pub(crate) fn misplaced(spec: &impl Serialize, report: &mut Report) {
-    search(&serde_json::to_value(spec).unwrap_or_default(), report);
+    let mut spec = serde_json::to_value(spec).unwrap_or_default();
+    for node in spec.get_mut("nodes").and_then(Value::as_array_mut).into_iter().flatten() {
+        for place in TEMPLATES_OF_A_NODE {
+            node.pointer_mut(place).map(Value::take);
+        }
+    }
+    search(&spec, report);
 }
 
 fn search(value: &Value, report: &mut Report) {

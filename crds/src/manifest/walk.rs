@@ -143,7 +143,9 @@ impl<'t> Walk<'t> {
             }
             None => values.extend(walk.unknown(entry, item, object)),
         });
-        for field in object.fields.iter().filter(|field| field.is_required) {
+        // Only a node that runs another pipeline does without a prompt.
+        let needs_prompt = object.name == "Node" && !values.contains_key("pipeline");
+        for field in object.fields.iter().filter(|it| it.is_required || needs_prompt && it.name == "prompt") {
             if !values.contains_key(&field.name) {
                 self.missing(item, field.spelling(self.source.dialect));
                 values.insert(field.name.clone(), field.shape.placeholder());

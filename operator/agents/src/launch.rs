@@ -34,7 +34,7 @@ pub fn launch(context: &Context<'_>) -> Result<Launch, Error> {
         Agent::Claude => claude::launch(context),
         Agent::Pi => pi::launch(context),
         Agent::Kimi => kimi::launch(context),
-        other @ (Agent::Builtin | Agent::Sync) => Err(Error::NoProgram(other)),
+        other @ (Agent::Builtin | Agent::Sync | Agent::Approval | Agent::Pipeline) => Err(Error::NoProgram(other)),
     }?;
     environment::complete(&mut launch, context);
     launch.past_startup_files(context)
@@ -57,7 +57,7 @@ pub fn install_hint(agent: Agent) -> &'static str {
             "install Kimi Code with `npm install -g @moonshot-ai/kimi-code` on Node.js 24.15 or later, \
              or set `executable`"
         }
-        Agent::Builtin | Agent::Sync => "it needs no program",
+        Agent::Builtin | Agent::Sync | Agent::Approval | Agent::Pipeline => "it needs no program",
     }
 }
 

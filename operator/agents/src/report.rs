@@ -117,7 +117,7 @@ pub fn report(agent: Agent, stdout: impl BufRead, remains: Remains<'_>) -> io::R
                 reading.read::<kimi::Record>(BufReader::new(File::open(journal)?))?;
             }
         }
-        Agent::Shell | Agent::Python | Agent::Sync => {
+        Agent::Shell | Agent::Python | Agent::Sync | Agent::Approval | Agent::Pipeline => {
             return Ok(Report { answer: None, error: None, spend: Spend::NONE, usage: None, session: None });
         }
     }

@@ -53,7 +53,7 @@ pub fn trace(agent: Agent, line: &[u8]) -> Vec<TraceEvent> {
         Agent::Claude => event().map(|event| claude::trace(&event)),
         Agent::Pi => event().map(|event| pi::trace(&event)),
         Agent::Kimi => event().map(|event| kimi::trace(&event)),
-        Agent::Shell | Agent::Python | Agent::Sync => None,
+        Agent::Shell | Agent::Python | Agent::Sync | Agent::Approval | Agent::Pipeline => None,
     };
     events.unwrap_or_else(|| vec![TraceKind::Stdout.event("stdout", line)])
 }

@@ -44,13 +44,7 @@ impl ReportLine {
 pub(crate) fn write_report(run: &Run, sink: &mut Sink) -> io::Result<()> {
     let review = run.review()?.ok_or_else(|| bad_input("no node of this run has `findings: true`"))?;
     // Read one at a time, as each may be large.
-    let whole = |mut tracked: Tracked| {
-        if let Some(evidence) = run.state().evidence().filter(|_| tracked.reported) {
-            tracked.dossier =
-                evidence.dossier(&tracked.finding().id, usize::MAX, &|at| run.evidence_event(at))?;
-        }
-        io::Result::Ok(tracked)
-    };
+    let whole = |tracked| run.in_full(tracked);
     sink.line(&ReportLine::Head(review.head))?;
     review.findings.into_iter().try_for_each(|it| sink.line(&ReportLine::Finding(whole(it)?)))?;
     review.gone.into_iter().try_for_each(|it| sink.line(&ReportLine::Gone(it)))?;

@@ -1,6 +1,7 @@
 //! The HTTP API over runs, and what a client needs from either mode.
 
 mod account;
+pub mod approvals;
 mod backend;
 mod findings;
 mod history;

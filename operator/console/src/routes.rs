@@ -11,7 +11,7 @@ use axum::routing::get;
 use serde::{Deserialize, Serialize};
 
 use crate::streaming::{Sink, bad_input, respond};
-use crate::{Summary, account, findings, logs, messages, progress, results};
+use crate::{Summary, account, approvals, findings, logs, messages, progress, results};
 
 /// What can be read from a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +44,10 @@ pub enum View {
     Fingerprint,
     /// The content of [`Reading::artifact`].
     Artifact,
+    /// A [`Gate`](approvals::Gate) a line, for each that waits.
+    Gates,
+    /// Why attempt [`Reading::after`] of one node failed, or `null`, as one JSON line once it has ended.
+    Decision,
 }
 
 /// One request for a [`View`].
@@ -95,7 +99,8 @@ fn write(runs: &Runs, run: &str, reading: &Reading, sink: &mut Sink) -> io::Resu
     }
     let run = runs.open(&id)?;
     let mut follower = run.follow();
-    while reading.follow && run.graph.is_awaiting() && run.state().ended.is_none() {
+    let is_unknown = || run.graph.is_awaiting() || reading.node.as_ref().is_some_and(|id| run.graph.is_unlisted(id));
+    while reading.follow && is_unknown() && run.state().ended.is_none() {
         sink.wait(follower.changed(std::time::Duration::ZERO))??;
     }
     let nodes = reading.node.as_ref().map(|id| run.graph.select(id)).transpose().map_err(bad_input)?;
@@ -117,6 +122,8 @@ fn write(runs: &Runs, run: &str, reading: &Reading, sink: &mut Sink) -> io::Resu
             sink.line(&run.knows_finding(reading.fingerprint.as_deref().unwrap_or_default())?)
         }
         View::Artifact => findings::write_artifact(&run, reading.artifact.as_deref(), sink),
+        View::Gates => approvals::write_gates(&run, nodes, sink),
+        View::Decision => approvals::write_decision(&run, nodes.as_deref(), reading.after, sink),
         View::Logs => logs::write(&run, nodes.as_deref(), reading.follow, sink),
     }
 }

@@ -24,7 +24,9 @@ pub fn graph_of(object: &Resource, catalog: &Catalog) -> Result<Arc<Graph>, Vec<
     } else {
         let lacks_prompt = matches!(object, Resource::Unit(unit) if unit.spec.prompt.is_none());
         let problem = lacks_prompt.then(|| FieldPath::node(0).key("prompt").problem("is required"));
-        (Graph::build(object.name(), object.work().unwrap_or_default().into_owned()), Vec::from_iter(problem))
+        let spec = object.work().unwrap_or_default().into_owned();
+        let (workflows, _) = catalog.callees(&spec);
+        (Graph::calling(object.name(), spec, &workflows), Vec::from_iter(problem))
     };
     match &built {
         Ok(graph) => problems.extend(in_parts(graph, |part| unusable_models(graph.spec(), part))),
@@ -35,13 +37,11 @@ pub fn graph_of(object: &Resource, catalog: &Catalog) -> Result<Arc<Graph>, Vec<
     if problems.is_empty() { built } else { Err(distinct(problems)) }
 }
 
-/// What `check` finds in a Pipeline's graph, or in that of each agent and workflow of an Agentiflow.
+/// What `check` finds in a Pipeline's graph and those that it calls, or in each agent and workflow of an Agentiflow.
 pub fn in_parts(graph: &Graph, check: impl Fn(&Graph) -> Vec<Problem>) -> Vec<Problem> {
-    let Some(mission) = graph.mission() else { return check(graph) };
-    let found = graph.parts().iter().flat_map(|part| {
-        check(&part.graph).into_iter().map(|problem| mission.blame(&part.name, part.is_workflow, problem))
-    });
-    distinct(found.collect())
+    let own = if graph.mission().is_none() { check(graph) } else { Vec::new() };
+    let of_parts = graph.parts().iter().flat_map(|part| check(&part.graph).into_iter().map(|it| graph.blame(part, it)));
+    distinct(own.into_iter().chain(of_parts).collect())
 }
 
 fn distinct(mut problems: Vec<Problem>) -> Vec<Problem> {

@@ -57,7 +57,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             }
         };
         if self.object.is_template() {
-            let message = "a workflow for Agentiflows to start".into();
+            let message = "a workflow for others to start".into();
             self.conclude(self.without_run(Phase::Completed, Reason::Template, message));
             return Ok(None);
         }
@@ -108,10 +108,10 @@ pub(crate) async fn admit<S: Store, L: Launcher>(
     object: Arc<Resource>,
 ) -> Result<Arc<Graph>, Obstacle> {
     let (shared, mut catalog, mut missing) = (shared.clone(), Catalog::default(), Vec::new());
-    if let Resource::Agentiflow(flow) = &*object {
+    if Catalog::serves(&object) {
         let unread = |error| Obstacle::Missing(format!("cannot list agents and workflows: {error:#}"));
         catalog = shared.store.catalog(&object.key()).await.map_err(unread)?;
-        missing = [catalog.missing_agents(&flow.spec), catalog.missing_workflows(&flow.spec)].concat();
+        missing = catalog.missing_for(&object);
     }
     briefly(move || {
         let invalid = |problems: Vec<Problem>| Obstacle::Invalid(listed(&object, &problems));

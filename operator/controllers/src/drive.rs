@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use agentflow_crds::flow::OperatorMessage;
-use agentflow_crds::{Budgets, Status};
+use agentflow_crds::{Approval, Budgets, Status};
 use agentflow_hub::{Run, Worker, WorkerId, Writer};
 use agentflow_link::FILES_DIR;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
@@ -15,7 +15,7 @@ use jiff::Timestamp;
 
 use crate::dispatch::{Dispatcher, Input, Wish};
 use crate::reconcile::Reconciler;
-use crate::{Launcher, Order, Store, Units, blocking, references, status};
+use crate::{Launcher, Order, Store, Units, blocking, references, reviewed, status};
 
 /// The most link events that share one journal sync.
 const BATCH: usize = 64;
@@ -66,10 +66,14 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
                 return Ok(());
             }
             self.staff(run, &mut employed, &mut news);
+            for (attempt, source) in dispatcher.take_lookups() {
+                let found = reviewed::findings(self.shared.clone(), (self.object.clone(), run.clone()), source);
+                news.push(found.map(|values| Input::Listed(attempt, values)).into_stream().boxed());
+            }
             for worker in dispatcher.given_up().filter(|worker| given_up.insert(*worker)) {
                 self.dismiss(run, worker);
             }
-            let (reason, message) = dispatcher.obstacle().unzip();
+            let (reason, message) = dispatcher.obstacle().or_else(|| dispatcher.awaited()).unzip();
             self.status.set(&self.object, Status { reason, message, ..status::of_run(run, &self.object) });
 
             let wake = dispatcher.wake_at().map(|at| at.duration_since(now()).try_into().unwrap_or_default());
@@ -101,6 +105,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             superseded: self.superseded.borrow().clone(),
             budgets: Budgets::of_object(&self.object),
             messages: OperatorMessage::all_of(self.object.meta()),
+            approvals: Approval::all_of(self.object.meta()),
             request: self.request.clone(),
         })
     }

@@ -13,6 +13,7 @@ mod lifetime;
 mod posting;
 mod reconcile;
 mod references;
+mod reviewed;
 mod status;
 mod store;
 #[cfg(test)]

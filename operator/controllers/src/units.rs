@@ -93,7 +93,7 @@ impl Units {
         let (task, status) = (self.run.graph.task(node), status(&self.run, node)?);
         let changed_at =
             status.finished_at.as_ref().or(status.started_at.as_ref()).map_or(run_started, |at| at.0);
-        let workflow = self.run.graph.graft_of(node).filter(|graft| graft.is_workflow);
+        let workflow = self.run.graph.graft_of(node).filter(|graft| self.shows(graft));
         let pipeline = workflow.map(|graft| (Self::PIPELINE_LABEL.into(), self.workflow_name(graft)));
         let mut metadata = self.metadata(self.name(node), run_started);
         metadata.labels.get_or_insert_default().extend(pipeline);
@@ -120,6 +120,10 @@ pub(crate) fn status(run: &Run, node: NodeIx) -> io::Result<Status> {
     };
     let mut status =
         Status { phase, run: Some(run.id.to_string()), attempts: Some(attempts), ..Status::default() };
+    status.message = run.state().progress.ask(node, agentflow_plan::Progress::why_skipped);
+    if let Some(gate) = run.gate(node)? {
+        (status.reason, status.message) = (Some(agentflow_crds::Reason::AwaitingApproval), Some(gate.brief()));
+    }
     let Some(attempt) = run.current(node)? else { return Ok(status) };
     status.started_at = Some(time(attempt.started_at));
     status.auth.extend(attempt.billing);

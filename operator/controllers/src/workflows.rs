@@ -43,7 +43,7 @@ impl Units {
     pub fn pieces(&self, nodes: impl IntoIterator<Item = NodeIx>) -> impl Iterator<Item = Piece> {
         let mut last = None;
         nodes.into_iter().flat_map(move |node| {
-            let graft = self.run.graph.graft_of(node).filter(|graft| graft.is_workflow);
+            let graft = self.run.graph.graft_of(node).filter(|graft| self.shows(graft));
             let fresh = graft.map(|graft| graft.index).filter(|index| last.replace(*index) != Some(*index));
             fresh.map(Piece::Workflow).into_iter().chain([Piece::Node(node)])
         })
@@ -55,7 +55,7 @@ impl Units {
             return self.find(name).map(Piece::Node);
         }
         let graft = self.run.graph.graft_at(Self::index_in(name)?)?;
-        let is_it = kind == Kind::Pipeline && graft.is_workflow && self.workflow_name(graft) == name;
+        let is_it = kind == Kind::Pipeline && self.shows(graft) && self.workflow_name(graft) == name;
         is_it.then_some(Piece::Workflow(graft.index))
     }
 
@@ -65,6 +65,11 @@ impl Units {
             Piece::Node(node) => Ok(self.get(node)?.map(|unit| Resource::Unit(unit.into()))),
             Piece::Workflow(index) => self.run.graph.graft_at(index).map(|it| self.pipeline(it)).transpose(),
         }
+    }
+
+    /// Whether a graft has a Pipeline of its own. A call has its node's Unit instead.
+    pub(crate) fn shows(&self, graft: &Graft) -> bool {
+        graft.is_workflow && self.run.graph.mission().is_some()
     }
 
     pub(crate) fn workflow_name(&self, graft: &Graft) -> String {
@@ -89,12 +94,13 @@ impl Units {
             counts.add(state.progress.status(node).phase());
             begun.extend((state.progress.attempts(node) > 0).then_some(node));
         }
+        let has_gone_well = state.progress.of_graft(graft.index).has_gone_well();
         drop(state);
         let (phase, reason) = match counts {
             _ if counts.pending == counts.total => (Phase::Pending, None),
+            _ if has_gone_well => (Phase::Completed, None),
             _ if counts.pending + counts.running > 0 => (Phase::Running, None),
             Counts { failed: 1.., .. } => (Phase::Failed, Some(Reason::NodeFailed)),
-            _ if counts.completed == counts.total => (Phase::Completed, None),
             _ => (Phase::Cancelled, Some(Reason::Stopped)),
         };
         let spend = begun.iter().filter_map(|node| self.run.ledger.spend_of(*node)).reduce(Spend::plus);

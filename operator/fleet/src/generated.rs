@@ -97,6 +97,7 @@ impl Generated {
     }
 }
 
-pub(crate) fn listed(problems: &[impl ToString]) -> String {
+/// One problem a line.
+pub fn listed(problems: &[impl ToString]) -> String {
     problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
 }

@@ -15,7 +15,7 @@ mod usage;
 
 pub use envelope::{Decision, Situation};
 pub use event::{ChildKind, ChildStatus, Dispatch, Event, RoundOutcome};
-pub use generated::Generated;
+pub use generated::{Generated, listed};
 pub use identity::{Identity, caller, script_name};
 pub use state::{Child, Fleet, Round};
 pub use tools::{ChildResult, Context, Reply, Wait, lifted};

@@ -232,7 +232,8 @@ impl Fleet {
         let parent = graph.find(&dispatch.parent).and_then(|node| graph.graft_of(node));
         let depth = 1 + parent.map_or(0, |parent| self.children[parent.index].depth);
         let (index, round) = (self.children.len(), self.round_count().saturating_sub(1));
-        graph.graft(dispatch.handle.clone(), built, dispatch.kind.is_workflow());
+        let grafted = graph.graft(dispatch.handle.clone(), &built, dispatch.kind.is_workflow(), None);
+        grafted.map_err(|problems| crate::generated::listed(&problems))?;
         *self.counts.entry(dispatch.handle.split('#').next().unwrap_or_default().into()).or_default() += 1;
         self.uncollected.entry(dispatch.parent.clone()).or_default().insert(index);
         self.children.push(Child {

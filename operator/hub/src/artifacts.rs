@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use agentflow_crds::Agent;
 use agentflow_link::Stream;
-use agentflow_plan::{Artifact, MAX_VALUE_BYTES, NodeIx, NodeStatus, Results, Text};
+use agentflow_plan::{Artifact, MAX_VALUE_BYTES, NodeIx, NodeStatus, Progress, Results, Scope, Text};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -31,16 +31,26 @@ impl Run {
         if let Some(text) = self.state().fleet.as_ref().and_then(|fleet| fleet.prompt(&self.graph, node)) {
             return Ok(Prompt { bytes: text.into(), artifacts: Artifacts::new() });
         }
+        let (Scope { graph, node, results }, reading) = self.scope_with(node, files_dir);
+        let bytes = agentflow_plan::render(&graph, node, agent, results)?.into();
+        Ok(Prompt { bytes, artifacts: std::mem::take(&mut reading.named.lock()) })
+    }
+
+    /// What a node's condition, list or inputs can read.
+    pub fn scope(self: &Arc<Self>, node: NodeIx) -> Scope {
+        self.scope_with(node, "").0
+    }
+
+    fn scope_with(self: &Arc<Self>, node: NodeIx, files_dir: &str) -> (Scope, Arc<Reading>) {
         let graft = self.graph.graft_of(node);
-        let (graph, inner) = graft.map_or((&*self.graph, node), |graft| (&graft.graph, graft.inner(node)));
+        let (graph, inner) = graft.map_or((&self.graph, node), |graft| (&graft.graph, graft.inner(node)));
         let reading = Arc::new(Reading {
             run: self.clone(),
             graft: graft.map(|it| it.index),
             files_dir: files_dir.into(),
             named: Mutex::default(),
         });
-        let bytes = agentflow_plan::render(graph, inner, agent, reading.clone())?.into();
-        Ok(Prompt { bytes, artifacts: std::mem::take(&mut reading.named.lock()) })
+        (Scope { graph: Arc::clone(graph), node: inner, results: reading.clone() }, reading)
     }
 
     /// An artifact's path below a worker's `files_dir`.
@@ -75,9 +85,9 @@ impl Run {
 
     /// Writes a node's result as a JSON object, with up to `limit` bytes of its output.
     pub fn write_node_json(&self, node: NodeIx, limit: u64, out: &mut dyn Write) -> io::Result<()> {
-        let (status, attempts) = {
+        let (status, attempts, why_skipped) = {
             let progress = &self.state().progress;
-            (progress.status(node), progress.attempts(node))
+            (progress.status(node), progress.attempts(node), progress.ask(node, Progress::why_skipped))
         };
         let result = self.result(node)?;
         let outcome = result.as_ref().map(|attempt| &attempt.outcome);
@@ -90,7 +100,7 @@ impl Run {
             "attempts": attempts,
             "exit_code": outcome.and_then(|outcome| outcome.exit_code),
             "reason": failure.map(|failure| failure.reason),
-            "message": failure.map(|failure| &failure.message),
+            "message": failure.map(|failure| &failure.message).or(why_skipped.as_ref()),
         });
         if let Some(billing) = result.as_ref().and_then(|attempt| attempt.billing) {
             rest["auth"] = json!(billing);
@@ -172,6 +182,12 @@ impl Results for Reading {
             .current(self.outer(node))
             .and_then(|attempt| attempt.map(|it| self.run.events(&it)).transpose());
         events.map(|events| events.unwrap_or_default().into()).map_err(|error| error.to_string())
+    }
+
+    fn tick(&self, node: NodeIx) -> (u32, String) {
+        let (node, state) = (self.outer(node), self.run.state());
+        let began = state.running.get(&node).map_or_else(jiff::Timestamp::now, |running| running.since);
+        (state.progress.ask(node, Progress::ticks) + 1, began.to_string())
     }
 
     fn artifact(&self, node: NodeIx, artifact: Option<Artifact>) -> String {

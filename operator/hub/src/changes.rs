@@ -1,32 +1,17 @@
 //! The changed files that a run is limited to, and the graph that it has with them.
 
 use std::io;
-use std::ops::Deref;
 use std::sync::Arc;
 
-use agentflow_crds::{ChangedFile, Changes, Problem};
+use agentflow_crds::{ChangedFile, Changes};
 use agentflow_plan::{Graph, NodeIx, members_for};
 
 use crate::Run;
 
-/// A run's graph as it is now. One with a fan-out over changed files has no nodes until they are known.
-#[derive(Debug)]
-pub struct RunGraph(pub(crate) Arc<Graph>);
-
-impl Deref for RunGraph {
-    type Target = Arc<Graph>;
-
-    fn deref(&self) -> &Arc<Graph> {
-        self.0.successor().unwrap_or(&self.0)
-    }
-}
-
 /// The graph that takes the place of `graph` with these changes, unless it stays.
 pub(crate) fn expanded(graph: &Graph, changes: &Changes) -> io::Result<Option<Arc<Graph>>> {
     let members = || changes.lists.iter().map(|(group, list)| (group.clone(), members_for(list))).collect();
-    graph.is_awaiting().then(|| graph.expanded(&members())).transpose().map_err(|problems| {
-        io::Error::other(problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; "))
-    })
+    graph.is_awaiting().then(|| graph.expanded(&members())).transpose().map_err(crate::state::refusal)
 }
 
 impl Run {

@@ -1,7 +1,7 @@
 //! The lines of a journal. This is a stored format: later releases must read what is written here.
 
 use agentflow_crds::flow::StopReason;
-use agentflow_crds::{Billing, Budgets, Changes, Origin, Phase, Reason, Request};
+use agentflow_crds::{Billing, Budgets, Changes, InputValues, Origin, Phase, Reason, Request};
 use agentflow_link::{Outcome, Urgency};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,12 @@ pub enum Record {
     Retired { worker: u32, cause: String },
     /// A worker has listed the changed files that the run is limited to.
     Compared(Changes),
+    /// A node is skipped, as its `when` does not hold.
+    Omitted { node: String },
+    /// The running attempt of a lister has found the values of its group's members.
+    Listed { node: String, values: Vec<serde_json::Value> },
+    /// The running attempt of a node starts its Pipeline, or continues the one that it last started.
+    Called { node: String, inputs: InputValues, resumes: bool },
     /// An attempt is about to be sent.
     Launched(Launched),
     /// An attempt ended.
@@ -85,7 +91,7 @@ pub struct Launched {
     pub(crate) worker: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) billing: Option<Billing>,
-    /// What a model was asked.
+    /// What a model or a person was asked.
     #[serde(default, skip_serializing_if = "Blob::is_empty")]
     pub(crate) prompt: Blob,
 }
@@ -103,6 +109,8 @@ pub struct Finished {
     pub(crate) stderr: Blob,
     #[serde(default, skip_serializing_if = "Blob::is_empty")]
     pub(crate) answer: Blob,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) steering: Option<Box<crate::steering::Steering>>,
 }
 
 /// What a tool's call came to.

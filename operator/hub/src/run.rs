@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentflow_agents::TraceEvent;
-use agentflow_crds::flow::Mission;
+use agentflow_crds::flow::{Mission, Workflows};
 use agentflow_crds::{Agent, Billing, Origin, PipelineSpec, Reason};
 use agentflow_gateway::Caps;
 use agentflow_link::{Outcome, Stream};
-use agentflow_plan::{Graph, NodeIx};
+use agentflow_plan::{Current, Graph, NodeIx};
 use jiff::Timestamp;
 use parking_lot::{RwLock, RwLockReadGuard};
 use tokio::sync::watch;
@@ -19,11 +19,13 @@ use crate::durable::{self, At};
 use crate::ledger::LEDGER;
 use crate::record::{Entry, Record};
 use crate::state::{Past, Running, State};
-use crate::{Excerpt, Ledger, RunGraph, RunId, journal};
+use crate::{Excerpt, Ledger, RunId, journal};
 
 pub(crate) const JOURNAL: &str = "journal.jsonl";
 pub(crate) const MISSION: &str = "mission.json";
 pub(crate) const SPEC: &str = "spec.json";
+/// The Pipelines that a Pipeline calls, as they were when its run began.
+pub(crate) const WORKFLOWS: &str = "workflows.json";
 /// A longer line of an agent's event stream is left out of its trace.
 const MAX_EVENT_BYTES: u64 = 16 << 20;
 
@@ -32,8 +34,8 @@ const MAX_EVENT_BYTES: u64 = 16 << 20;
 pub struct Run {
     /// Its id.
     pub id: RunId,
-    /// What it executes.
-    pub graph: RunGraph,
+    /// What it executes, as it is now.
+    pub graph: Current,
     /// Why it began.
     pub origin: Origin,
     /// What it has spent.
@@ -58,7 +60,7 @@ impl Run {
     pub(crate) fn load(id: RunId, dir: PathBuf, mut graph: Option<Arc<Graph>>) -> io::Result<Self> {
         let path = dir.join(JOURNAL);
         let journal = journal::Reader::open(&path)?;
-        let mut loaded: Option<(RunGraph, State)> = None;
+        let mut loaded: Option<(Current, State)> = None;
         let mut origin = Origin::default();
         let mut work = graph.is_none().then(|| Work::read(&dir)).transpose()?;
         journal.replay(|entry: Entry, extent| match (&mut loaded, entry.record) {
@@ -66,7 +68,7 @@ impl Run {
             (None, Record::Created { name, request, origin: created_for, .. }) => {
                 origin = *created_for;
                 let graph = graph.take().map_or_else(|| Work::build(work.take(), &name, &dir), Ok)?;
-                let graph = RunGraph(graph.at_start());
+                let graph = Current(graph.at_start().map_err(crate::state::refusal)?);
                 let state = State::new(&graph, request, entry.at, extent);
                 loaded = Some((graph, state));
                 Ok(())
@@ -186,7 +188,7 @@ impl Run {
 
 /// What a run was created to execute.
 enum Work {
-    Pipeline(Box<PipelineSpec>),
+    Pipeline(Box<PipelineSpec>, Workflows),
     Flow(Box<Mission>),
 }
 
@@ -195,14 +197,16 @@ impl Work {
         if dir.join(MISSION).exists() {
             durable::read_json(&dir.join(MISSION)).map(Self::Flow)
         } else {
-            durable::read_json(&dir.join(SPEC)).map(Self::Pipeline)
+            let spec: Box<PipelineSpec> = durable::read_json(&dir.join(SPEC))?;
+            let workflows = spec.calls().next().map(|_| durable::read_json(&dir.join(WORKFLOWS))).transpose()?;
+            Ok(Self::Pipeline(spec, workflows.unwrap_or_default()))
         }
     }
 
     fn build(work: Option<Self>, name: &str, dir: &Path) -> io::Result<Arc<Graph>> {
         let (built, file) = match work {
             Some(Self::Flow(mission)) => (Graph::of_mission(name, *mission), MISSION),
-            Some(Self::Pipeline(spec)) => (Graph::build(name, *spec), SPEC),
+            Some(Self::Pipeline(spec, workflows)) => (Graph::calling(name, *spec, &workflows), SPEC),
             None => (Err(Vec::new()), SPEC),
         };
         built.map_err(|problems| {

@@ -17,7 +17,7 @@ use crate::durable::{self, At};
 use crate::journal::Appender;
 use crate::ledger::LEDGER;
 use crate::record::{Entry, Record};
-use crate::run::{JOURNAL, Liveness, MISSION, SPEC};
+use crate::run::{JOURNAL, Liveness, MISSION, SPEC, WORKFLOWS};
 use crate::{Run, RunId};
 
 /// Rises when an earlier release could no longer read a store.
@@ -109,6 +109,9 @@ impl Runs {
         match graph.mission() {
             Some(mission) => durable::write_json(&staging.join(MISSION), mission)?,
             None => durable::write_json(&staging.join(SPEC), graph.spec())?,
+        }
+        if graph.spec().calls().next().is_some() {
+            durable::write_json(&staging.join(WORKFLOWS), &graph.workflows())?;
         }
         fs::rename(&staging, self.path(id)).at(&self.path(id))?;
         durable::sync(&self.dir)?;

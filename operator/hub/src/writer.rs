@@ -108,11 +108,12 @@ impl Writer {
             }
         }
         self.account_for(node, &running, &mut outcome)?;
+        let steering = self.run.steering(node, &mut running, &mut outcome)?;
         running.streams.iter().try_for_each(|blob| blob.sync(&self.run.dir))?;
         let [stdout, stderr, answer] = running.streams;
         let (node, attempt, started_at) = (self.run.graph.id(node).into(), running.attempt, running.since);
         self.record(
-            Record::Finished(Finished { node, attempt, started_at, outcome, stdout, stderr, answer }),
+            Record::Finished(Finished { node, attempt, started_at, outcome, stdout, stderr, answer, steering }),
             at,
         )
     }

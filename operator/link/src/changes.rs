@@ -1,4 +1,4 @@
-//! How the hub asks a worker which files have changed.
+//! How the hub asks a worker which files have changed, or are there.
 
 use agentflow_crds::flow::Root;
 use serde::{Deserialize, Serialize};
@@ -31,6 +31,17 @@ pub struct Query {
     pub limit: u32,
     /// Whether binary files are skipped.
     pub wants_text: bool,
+}
+
+/// Asks for the files that match patterns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Glob {
+    /// The working directory, relative to the worker's.
+    pub dir: String,
+    /// As in a `.gitignore`.
+    pub patterns: Vec<String>,
+    /// Listing stops one file past this.
+    pub limit: u32,
 }
 
 /// What files can be compared with.

@@ -8,7 +8,7 @@ use agentflow_crds::flow::Root;
 use agentflow_crds::{Changes, Dialect, Reason, Spend, Task, Usage};
 use serde::{Deserialize, Serialize};
 
-use crate::changes::Comparison;
+use crate::changes::{Comparison, Glob};
 use crate::fleet::{Answer, Ask, Member, Survey};
 use crate::{Reach, Tunnel};
 
@@ -47,6 +47,8 @@ pub enum ToHub {
     Surveyed(Result<Survey, String>),
     /// Answers [`ToWorker::Compare`], or says why that cannot be done.
     Compared(Result<Changes, String>),
+    /// Answers [`ToWorker::Glob`], or says why that cannot be done.
+    Globbed(AttemptId, Result<Vec<String>, String>),
     /// From a guest to its worker, about the connection with this number.
     Tunnel(u64, Tunnel),
 }
@@ -120,6 +122,8 @@ pub enum ToWorker {
     Answer(u64, Answer),
     /// Asks which files these roots hold, below this directory of the worker's.
     Survey(String, Vec<Root>),
+    /// Asks, for this attempt, which files match.
+    Glob(AttemptId, Glob),
     /// Asks which files have changed.
     Compare(Comparison),
     /// Ends an attempt as `Interrupted`, once no tool call of it is at work. A model call is not waited for.

@@ -193,6 +193,12 @@ impl Worker {
                     let (survey, hub) = (fleet::survey(dir, roots, self.private_dir.clone()), hub.clone());
                     tokio::spawn(async move { hub.send(ToHub::Surveyed(survey.await).into()).await });
                 }
+                ToWorker::Glob(id, glob) => {
+                    let (store, hub) = (self.private_dir.clone(), hub.clone());
+                    tokio::task::spawn_blocking(move || {
+                        _ = hub.blocking_send(ToHub::Globbed(id, fleet::glob(glob, store.as_deref())).into());
+                    });
+                }
                 ToWorker::Compare(comparison) => {
                     let (store, hub) = (self.private_dir.clone(), hub.clone());
                     tokio::task::spawn_blocking(move || {

@@ -11,6 +11,7 @@ use crate::support::{Done, Lab, PROGRAM, eventually, kill};
 pub(crate) mod budgets;
 pub(crate) mod changes;
 pub(crate) mod data;
+pub(crate) mod dynamic;
 pub(crate) mod findings;
 pub(crate) mod flows;
 pub(crate) mod inputs;
@@ -43,6 +44,10 @@ macro_rules! suite {
                 megabytes_of_script_and_of_output_pass_between_nodes
                 an_output_too_large_for_a_prompt_reports_its_size_and_the_limit
                 upstream_text_arrives_verbatim_and_is_never_evaluated;
+            dynamic:
+                the_examples_list_tolerate_call_ask_and_steer
+                a_fan_out_takes_the_open_findings_of_another_run_once_it_has_ended
+                a_gate_in_a_dispatched_workflow_waits_for_a_person;
             messages:
                 each_message_of_the_operator_arrives_once_or_the_command_says_why;
             example:

@@ -7,7 +7,7 @@ use super::pool::OTHER_TARGET;
 use crate::check::{Report, messages};
 use crate::flow::catalog::ALL;
 use crate::flow::{Catalog, Mission};
-use crate::{FieldPath, PipelineSpec, Problem, Settings, Target};
+use crate::{Agent, FieldPath, PipelineSpec, Problem, Settings, Target, Templated};
 
 pub(super) fn resolve(mission: &mut Mission, catalog: &Catalog, report: &mut Report) {
     let (listed, mut seen) = (mission.spec.workflow_names().to_vec(), HashSet::new());
@@ -45,6 +45,8 @@ impl Mission {
         let top = FieldPath::default();
         let mut problems: Vec<_> =
             workflow.frame_fields().map(|key| top.key(key).problem(messages::NOT_IN_TEMPLATE)).collect();
+        let message = "cannot be set in an Agentiflow's workflow; put both in the pool, for the lead to start";
+        problems.extend(workflow.calls().map(|(place, _)| place.problem(message)));
         if let Some(bound) = &self.spec.target {
             let mut clear = |path: FieldPath, settings: &mut Settings| {
                 if settings.target.take().is_some_and(|own| !own.is_like(bound)) {
@@ -57,7 +59,8 @@ impl Mission {
             }
             for (index, node) in Arc::make_mut(&mut workflow.nodes).iter_mut().enumerate() {
                 clear(FieldPath::node(index), &mut node.settings);
-                node.settings.target = Some(bound.clone());
+                let is_gate = node.settings.agent == Some(Templated::Value(Agent::Approval));
+                node.settings.target = Some(bound.clone()).filter(|_| !is_gate);
             }
             if workflow.local_target_defaults.take().is_some_and(|own| !own.is_like(bound)) {
                 problems.push(top.key("localTargetDefaults").problem(OTHER_TARGET));

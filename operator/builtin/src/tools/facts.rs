@@ -38,6 +38,21 @@ impl Workspace {
         Ok(Survey { files: files.into_iter().collect(), ..survey })
     }
 
+    /// Up to `most` regular files of its scope, be they text or not. The error is for people.
+    pub fn files(&self, most: usize) -> Result<Vec<String>, String> {
+        let trouble = |place: &Path, error| format!("cannot list `{}`: {error}", place.display());
+        let start = self.locate(".").map_err(|error| trouble(Path::new("."), error))?;
+        let file = |found: Result<Place<'_>, (Place<'_>, io::Error)>| match found {
+            Ok(place) if !self.scope().counts(&place.real_path()) => None,
+            Ok(place) => match name(&place) {
+                Ok(name) => check_file(&place).is_ok().then(|| Ok(name.into())),
+                Err(error) => Some(Err(trouble(&place.path, error))),
+            },
+            Err((dir, error)) => Some(Err(trouble(&dir.path, error))),
+        };
+        Walk::new(&start).filter_map(file).take(most).collect()
+    }
+
     /// Whether it is certain that nothing is at `path`.
     pub fn lacks(&self, path: &str) -> bool {
         self.locate(path).is_err_and(|error| {

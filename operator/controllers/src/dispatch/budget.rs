@@ -7,7 +7,7 @@ use agentflow_crds::{Billing, Budgets, Reason};
 use agentflow_gateway::{Caps, enforceable};
 use agentflow_hub::{Exhaustion, Record, Shortage};
 use agentflow_link::{Outcome, ToWorker};
-use agentflow_plan::{NodeIx, NodeStatus};
+use agentflow_plan::{NodeIx, NodeStatus, Role};
 use jiff::Timestamp;
 
 use super::{Dispatcher, Wish};
@@ -59,7 +59,10 @@ impl Dispatcher {
         self.writer.record(Record::Exhausted { cap, message: message.clone() }, self.now)?;
         self.spread_budgets();
         for node in self.running_where(|running| !self.has_joined(running.worker)) {
-            self.finish(node, Outcome::failed(Reason::BudgetExhausted, &message))?;
+            // A call ends when its nodes have.
+            if self.run().graph.role(node) != Role::Call || !self.run().state().has_called(node) {
+                self.finish(node, Outcome::failed(Reason::BudgetExhausted, &message))?;
+            }
         }
         Ok(())
     }

@@ -28,6 +28,9 @@ impl Dispatcher {
             }
         }
         while let Some((node, task, shared)) = self.next_launch(self.now) {
+            if self.start_here(node)? {
+                continue;
+            }
             let worker = shared.map_or_else(|| self.hire_for(Some(node)), Ok)?;
             let prompt = self.prompt(node, &task);
             let kept = prompt.as_ref().ok().filter(|_| task.agent.calls_model());
@@ -53,7 +56,9 @@ impl Dispatcher {
     pub(super) fn next_launch(&self, now: Timestamp) -> Option<(NodeIx, Arc<Task>, Option<u32>)> {
         let node = self.run().state().progress.next(now, self.slots()).filter(|_| self.may_launch())?;
         let task = self.run().graph.task(node);
-        if task.target.kind == Some(TargetKind::Pod) {
+        if task.agent.needs_no_worker() {
+            Some((node, task, Some(agentflow_hub::HUB)))
+        } else if task.target.kind == Some(TargetKind::Pod) {
             self.may_hire().then_some((node, task, None))
         } else {
             self.idlest_worker().map(|worker| (node, task, Some(worker)))

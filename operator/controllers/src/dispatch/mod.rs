@@ -2,10 +2,13 @@
 
 mod asks;
 mod budget;
+mod calls;
 mod changes;
 mod ending;
 mod hiring;
 mod launch;
+mod lists;
+mod own;
 mod reach;
 mod rounds;
 mod silence;
@@ -17,10 +20,10 @@ use std::io;
 use std::sync::Arc;
 
 use agentflow_crds::flow::OperatorMessage;
-use agentflow_crds::{Budgets, Control, Phase, Reason, Request};
+use agentflow_crds::{Approval, Budgets, Control, FindingsSource, Phase, Reason, Request};
 use agentflow_fleet::{Event, Wait};
 use agentflow_hub::{Environment, Exchange, Exhaustion, LinkEvent, Prompt, Record, Run, Turn, Writer};
-use agentflow_link::{ToWorker, Urgency};
+use agentflow_link::{AttemptId, ToWorker, Urgency};
 use agentflow_plan::NodeIx;
 use jiff::{SignedDuration, Timestamp};
 
@@ -36,6 +39,8 @@ pub(crate) enum Input {
     Link(LinkEvent),
     Worker(u32, News),
     Cancel(NodeIx),
+    /// The findings that a lister has asked for.
+    Listed(AttemptId, Result<Vec<serde_json::Value>, String>),
     /// The run's turn may have come, or the administrator's limits have changed.
     Limits,
 }
@@ -51,6 +56,8 @@ pub(crate) struct Wish {
     pub(crate) budgets: Budgets,
     /// For an Agentiflow, until they are logged.
     pub(crate) messages: Vec<(String, OperatorMessage)>,
+    /// Answers to gates, by their annotations.
+    pub(crate) approvals: BTreeMap<String, Option<Approval>>,
     pub(crate) request: Request,
 }
 
@@ -82,6 +89,9 @@ pub(crate) struct Dispatcher {
     surveyor: Option<u32>,
     /// The files with open findings, once a node has needed them.
     watched: Option<Vec<String>>,
+    /// The listers that wait for an answer.
+    asked: BTreeMap<NodeIx, lists::Asked>,
+    lookups: Vec<(AttemptId, FindingsSource)>,
     children_are_checked: bool,
     next_round_at: Option<Timestamp>,
     now: Timestamp,
@@ -110,6 +120,8 @@ impl Dispatcher {
             waits: BTreeMap::new(),
             surveyor: None,
             watched: None,
+            asked: BTreeMap::new(),
+            lookups: Vec::new(),
             children_are_checked: false,
             next_round_at: None,
             now: Timestamp::UNIX_EPOCH,
@@ -135,6 +147,7 @@ impl Dispatcher {
                 Input::Link(event) => self.hear(event)?,
                 Input::Worker(number, news) => self.take_news(number, news)?,
                 Input::Cancel(node) => self.cancel(node)?,
+                Input::Listed(id, values) => self.take_list(&id, values)?,
                 Input::Limits => self.caps_are_checked = false,
             }
         }
@@ -147,8 +160,9 @@ impl Dispatcher {
         self.environment().into_iter().for_each(|environment| self.exchange.supply(environment.clone()));
         self.ask_for_changes();
         // A launch that fails at once has consequences too.
-        let mut ended = None;
-        while ended.replace(self.run().state().history_len()) != ended {
+        let mut recorded = None;
+        while recorded.replace(self.run().state().journal_len) != recorded {
+            self.tend_own()?;
             self.tend_fleet()?;
             self.launch_ready()?;
         }
@@ -177,6 +191,8 @@ impl Dispatcher {
             .into_iter()
             .chain(waits)
             .chain(self.next_round_at)
+            .chain(self.run().state().progress.next_tick(self.now))
+            .chain(self.own_timeout())
             .chain(self.stop_deadline)
             .chain(self.silence_grows_at())
             .chain(self.budget_ends_at())

@@ -123,10 +123,12 @@ impl Dispatcher {
 
     fn fate_of(&self, graft: &Graft) -> io::Result<(ChildStatus, Option<String>)> {
         let state = self.run().state();
+        let progress = state.progress.of_graft(graft.index);
         let with = |status| graft.nodes().find(|node| state.progress.status(*node) == status);
         let unfinished = with(NodeStatus::Failed)
             .or_else(|| with(NodeStatus::Cancelled))
-            .or_else(|| with(NodeStatus::Skipped));
+            .or_else(|| with(NodeStatus::Skipped))
+            .filter(|_| !progress.has_gone_well());
         let Some(node) = unfinished else { return Ok((ChildStatus::Done, None)) };
         let failure = self.run().result(node)?.and_then(|attempt| attempt.outcome.failure);
         let Failure { reason, message } =

@@ -6,9 +6,10 @@ use std::io;
 use agentflow_crds::{Reason, Spend};
 use agentflow_hub::{Downlink, Excerpt, LinkEvent, Record, Running};
 use agentflow_link::{AttemptId, Frame, Hello, Outcome, ToHub, ToWorker, Urgency};
-use agentflow_plan::{Artifact, NodeIx, NodeStatus};
+use agentflow_plan::{Artifact, NodeIx, NodeStatus, Role};
 
 use super::Dispatcher;
+use super::lists::Asked;
 use crate::News;
 
 pub(super) struct Link {
@@ -54,6 +55,7 @@ impl Dispatcher {
             LinkEvent::Message(_, Frame { message: ToHub::Compared(changes), .. }) => {
                 self.take_changes(changes)
             }
+            LinkEvent::Message(_, Frame { message: ToHub::Globbed(id, files), .. }) => self.take_files(&id, files),
             LinkEvent::Message(..) | LinkEvent::HungUp => Ok(()),
         }
     }
@@ -76,6 +78,7 @@ impl Dispatcher {
         }
         self.stillborn = 0;
         self.surveyor.take_if(|surveyor| *surveyor == worker);
+        self.asked.retain(|_, asked| !matches!(asked, Asked::Worker(it) if *it == worker));
         self.waiting.remove(&worker);
         // What was meant for the old connection is worked out afresh below.
         self.outbox.retain(|(number, _)| *number != worker);
@@ -138,6 +141,10 @@ impl Dispatcher {
         if self.run().state().progress.status(node) != NodeStatus::Retrying {
             self.prompts.remove(&node);
         }
+        self.asked.remove(&node);
+        if self.run().graph.role(node) == Role::Periodic {
+            self.running_where(|_| true).into_iter().try_for_each(|member| self.pass_on_cancel(member))?;
+        }
         Ok(())
     }
 
@@ -153,7 +160,9 @@ impl Dispatcher {
             let state = self.run().state();
             (state.progress.is_cancelling(node), state.stop)
         };
-        let Some((worker, id)) = self.attempt(node).filter(|_| cancelling) else { return Ok(()) };
+        // A call ends when its nodes have.
+        let is_call = || self.run().graph.role(node) == Role::Call;
+        let Some((worker, id)) = self.attempt(node).filter(|_| cancelling && !is_call()) else { return Ok(()) };
         if !self.has_joined(worker) {
             return self.finish(node, Outcome::failed(Reason::Stopped, "was stopped"));
         }

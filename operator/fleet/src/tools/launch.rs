@@ -81,7 +81,7 @@ fn refuse_inputs(inputs: &InputValues) -> Result<(), String> {
 fn writes(part: &Part) -> bool {
     part.distinct_nodes()
         .map(|node| part.graph.task(node))
-        .any(|task| task.tools == Tools::ReadWrite || !task.agent.calls_model())
+        .any(|task| task.tools == Tools::ReadWrite || !(task.agent.calls_model() || task.agent.needs_no_worker()))
 }
 
 impl Fleet {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use agentflow_crds::{Allowance, Key, Origin, Spend, Usage};
 use agentflow_gateway::{Caps, model_of};
-use agentflow_plan::{Graph, NodeIx};
+use agentflow_plan::{Current, Graph, NodeIx};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -25,7 +25,6 @@ use self::line::{Event, Line};
 pub use self::treasury::{Amount, BudgetStanding, SpendItem, SpendReport};
 use self::treasury::{Share, Spender};
 pub(crate) use self::treasury::{Treasury, model_name};
-use crate::RunGraph;
 use crate::RunId;
 use crate::journal::{self, Appender, Syncer};
 
@@ -34,7 +33,7 @@ pub(crate) const LEDGER: &str = "ledger.jsonl";
 /// What a run has spent, and on what.
 #[derive(Debug)]
 pub struct Ledger {
-    graph: RunGraph,
+    graph: Current,
     path: PathBuf,
     inner: Mutex<Inner>,
     changes: watch::Sender<()>,
@@ -116,7 +115,7 @@ impl Ledger {
         for (call, open) in inner.books.open.clone() {
             inner.books.settle(call, open.worst, false);
         }
-        Ok(Self { graph: RunGraph(graph), path, inner: Mutex::new(inner), changes: watch::Sender::new(()) })
+        Ok(Self { graph: Current(graph), path, inner: Mutex::new(inner), changes: watch::Sender::new(()) })
     }
 
     /// Starts taking calls. It blocks.

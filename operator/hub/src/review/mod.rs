@@ -9,9 +9,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::io;
 
 use agentflow_crds::flow::{Mission, StopReason};
-use agentflow_evidence::{Circumstances, Evidence, ReportHead, Review, Setback, plural};
+use agentflow_evidence::{Circumstances, Evidence, ReportHead, Review, Setback, Tracked, plural};
 use agentflow_fleet::{Fleet, RoundOutcome, script_name};
-use agentflow_plan::{Declaration, Graft, Graph, NodeIx, NodeStatus};
+use agentflow_plan::{Graft, Graph, NodeIx, NodeStatus};
 
 use self::history::History;
 pub(crate) use self::history::history_dir;
@@ -66,6 +66,14 @@ impl Run {
         }))
     }
 
+    /// A finding of its [review](Self::review) with nothing cut, if this run has filed it.
+    pub fn in_full(&self, mut tracked: Tracked) -> io::Result<Tracked> {
+        if let Some(evidence) = self.state().evidence().filter(|_| tracked.reported) {
+            tracked.dossier = evidence.dossier(&tracked.finding().id, usize::MAX, &|at| self.evidence_event(at))?;
+        }
+        Ok(tracked)
+    }
+
     /// Whether it is a review that is not complete, as even a run that has completed can be.
     pub fn has_left_unreviewed(&self) -> bool {
         self.moment().is_some_and(|moment| !moment.head.complete)
@@ -117,8 +125,10 @@ impl Run {
         let is_done = |node: NodeIx| state.progress.status(node) == NodeStatus::Completed;
         let name = |node| self.graph.id(node).into_owned();
         let Some(fleet) = &state.fleet else {
-            let groups = self.graph.declarations().iter().filter(|group| group.nodes().all(is_done));
-            return groups.flat_map(Declaration::nodes).map(name).collect();
+            let own = self.graph.declarations().iter().map(|group| group.nodes().collect::<Vec<_>>());
+            let called = self.graph.grafts().map(|graft| graft.nodes().collect());
+            let groups = own.chain(called).filter(|nodes| nodes.iter().copied().all(is_done));
+            return groups.flatten().map(name).collect();
         };
         let last_round = fleet.rounds.last().and_then(|round| round.ended);
         let has_lead_finished = fleet.is_complete() || matches!(last_round, Some((RoundOutcome::Yielded, _)));
@@ -129,7 +139,8 @@ impl Run {
 
     fn reviewers(&self) -> BTreeSet<String> {
         if self.graph.mission().is_none() {
-            return reviewers_in(&self.graph, "");
+            let graphs = self.graph.parts().iter().map(|part| &part.graph).chain([&*self.graph]);
+            return graphs.flat_map(|graph| reviewers_in(graph, "")).collect();
         }
         let workflows = self.graph.parts().iter().filter(|part| part.is_workflow);
         workflows.flat_map(|part| reviewers_in(&part.graph, &part.name)).chain([String::new()]).collect()

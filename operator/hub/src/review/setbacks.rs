@@ -66,8 +66,8 @@ pub(super) fn of_pipeline(run: &Run, state: &State, evidence: &Evidence) -> Vec<
                 "recorded nothing".into()
             }
             NodeStatus::Completed => return None,
-            // Nothing has changed for it.
-            NodeStatus::Skipped if state.has_completed() => return None,
+            // Nothing has changed for it, or a condition has left it out.
+            NodeStatus::Skipped if state.has_completed() && state.progress.tally().of(NodeStatus::Cancelled) == 0 => return None,
             status => status.phase().to_string().to_lowercase(),
         };
         Some(Setback { name: name.into(), outcome, task: task.description.clone(), message: None })

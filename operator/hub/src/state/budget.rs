@@ -37,8 +37,8 @@ impl Clock {
         Self { earlier_passes: SignedDuration::ZERO, millis: vec![0; graph.nodes().len()] }
     }
 
-    pub(super) fn grow(&mut self, graph: &Graph) {
-        self.millis.resize(graph.nodes().len(), 0);
+    pub(super) fn grow(&mut self, nodes: usize) {
+        self.millis.resize(nodes, 0);
     }
 
     pub(super) fn add(&mut self, node: NodeIx, time: SignedDuration) {

@@ -29,11 +29,7 @@ impl State {
         let fleet = self.fleet.as_mut().ok_or_else(|| io::Error::other("the run is no Agentiflow's"))?;
         fleet.apply(graph, event, at, place).map_err(io::Error::other)?;
         match event {
-            Event::Dispatched(_) => {
-                self.progress.grow();
-                self.latest.resize(graph.nodes().len(), None);
-                self.clock.grow(graph);
-            }
+            Event::Dispatched(_) => self.grow(),
             Event::RoundBegan { .. } | Event::LeadLost { .. } => self.put_lead(NodeStatus::Queued),
             Event::RoundEnded { .. } => self.put_lead(NodeStatus::Ready),
             Event::StopAsked { request } => self.request.absorb(request),

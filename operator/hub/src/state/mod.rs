@@ -2,8 +2,9 @@
 
 mod budget;
 mod fleet;
+mod growth;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::sync::Arc;
 
@@ -11,14 +12,19 @@ use agentflow_crds::{Billing, Budgets, Changes, Phase, Reason, Request};
 use agentflow_evidence::Evidence;
 use agentflow_fleet::{Fleet, Reply};
 use agentflow_link::Urgency;
-use agentflow_plan::{Event, Forest, Graph, NodeIx, Verdict};
-use jiff::Timestamp;
+use agentflow_plan::{Event, Forest, Graph, NodeIx, Role, Verdict};
+use jiff::{SignedDuration, Timestamp};
 
 use self::budget::Clock;
 pub use self::budget::Exhaustion;
+pub(crate) use self::growth::refusal;
 use crate::blob::Blob;
 use crate::journal::Extent;
 use crate::record::{Ending, Entry, Finished, Record};
+use crate::steering::Steering;
+
+/// Stands for the worker of an attempt that the hub sees to itself. Workers count from 1.
+pub const HUB: u32 = 0;
 
 /// The state of one run.
 #[derive(Debug)]
@@ -57,7 +63,11 @@ pub struct State {
     pub hired: u32,
     /// The attempts that were sent and have not ended.
     pub running: BTreeMap<NodeIx, Running>,
-    pub(crate) journal_len: u64,
+    /// How many of its periodic nodes' actions were rejected, and the last of them.
+    pub rejections: Option<(usize, String)>,
+    calls: HashMap<NodeIx, growth::Call>,
+    /// It grows with every record.
+    pub journal_len: u64,
     /// Every ended attempt, in the journal's order.
     pub(crate) history: Vec<Past>,
     /// Each node's last place in `history`.
@@ -91,6 +101,8 @@ pub struct Running {
     /// What its latest tool calls came to, by their numbers.
     replies: BTreeMap<u64, Reply>,
     pub(crate) streams: [Blob; 3],
+    /// What a gate asks.
+    pub(crate) question: Blob,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -109,7 +121,7 @@ impl State {
         Self {
             progress: Forest::new(graph.clone()),
             fleet: graph.mission().cloned().map(Fleet::new),
-            filed: graph.spec().files_findings().then(|| Evidence::of_pipeline().into()),
+            filed: graph.files_findings().then(|| Evidence::of_pipeline().into()),
             request,
             started_at: at,
             pass: (at, 0),
@@ -127,6 +139,8 @@ impl State {
             changes: None,
             hired: 0,
             running: BTreeMap::new(),
+            rejections: None,
+            calls: HashMap::new(),
             journal_len: first_line.end(),
             history: Vec::new(),
             latest: vec![None; graph.nodes().len()],
@@ -153,6 +167,11 @@ impl State {
     /// The node of the attempt at `position` in the history, and whether it succeeded.
     pub fn past(&self, position: usize) -> (NodeIx, bool) {
         (self.history[position].node, self.history[position].succeeded)
+    }
+
+    /// The place in the history of a node's last ended attempt.
+    pub fn last_ended(&self, node: NodeIx) -> Option<usize> {
+        self.latest[node.index()].map(|position| position as usize)
     }
 
     /// Whether a node's output is more than white space.
@@ -200,6 +219,9 @@ impl State {
             }
             Record::Retired { worker, .. } => _ = self.workers.remove(&worker),
             Record::Compared(changes) => self.limit_to(graph, changes.into())?,
+            Record::Omitted { node } => self.progress.apply(Event::Omit(find(&node)?)),
+            Record::Listed { node, values } => self.take_list(graph, find(&node)?, &values)?,
+            Record::Called { node, inputs, resumes } => self.take_call(graph, find(&node)?, inputs, resumes)?,
             Record::Launched(launched) => {
                 let node = find(&launched.node)?;
                 let (attempt, worker, billing) = (launched.attempt, launched.worker, launched.billing);
@@ -216,12 +238,13 @@ impl State {
                         was_refunded: false,
                         replies: BTreeMap::new(),
                         streams: Default::default(),
+ question: Some(launched.prompt).filter(|_| worker == HUB).unwrap_or_default(),
                     },
                 );
                 self.billing.extend(billing);
                 self.progress.apply(Event::Launched(node));
             }
-            Record::Finished(finished) => self.finish(find(&finished.node)?, &finished, at, extent)?,
+            Record::Finished(finished) => self.finish(graph, &finished, at, extent)?,
             Record::Cancelled { node } => self.progress.apply(Event::Cancel(find(&node)?)),
             Record::Stopped { urgency, request } => {
                 self.stop = self.stop.max(Some(urgency));
@@ -266,8 +289,7 @@ impl State {
     fn limit_to(&mut self, graph: &Graph, changes: Arc<Changes>) -> io::Result<()> {
         if let Some(expanded) = crate::changes::expanded(graph, &changes)? {
             self.progress = Forest::new(expanded.clone());
-            self.latest.resize(expanded.nodes().len(), None);
-            self.clock.grow(&expanded);
+            self.grow();
             graph.give_way_to(expanded);
         }
         self.commit = self.commit.take().or_else(|| changes.commit.clone());
@@ -283,12 +305,20 @@ impl State {
         }
     }
 
-    fn finish(&mut self, node: NodeIx, finished: &Finished, at: Timestamp, extent: Extent) -> io::Result<()> {
+    fn finish(&mut self, graph: &Graph, finished: &Finished, at: Timestamp, extent: Extent) -> io::Result<()> {
+        let node = find(graph, &finished.node)?;
         let running = self.running.remove(&node).filter(|running| running.attempt == finished.attempt);
         let running = running.ok_or_else(|| io::Error::other("the attempt was never launched"))?;
-        let edited_on = finished.outcome.edited.then_some(running.worker);
+        let edited_on = match running.worker {
+            HUB => self.edits_behind(graph, node),
+            worker => finished.outcome.edited.then_some(worker),
+        };
         let outcome = &finished.outcome;
         let verdict = match outcome.failure.as_ref().map(|failure| failure.reason) {
+            None if graph.role(node) == Role::Periodic => {
+                let seconds = graph.task(node).schedule.as_ref().map_or(0, |it| it.every_seconds);
+                Verdict::Ticked(running.since + SignedDuration::from_secs(seconds.into()))
+            }
             None => Verdict::Succeeded,
             Some(Reason::Stopped) => Verdict::Cancelled,
             Some(Reason::TemplateError | Reason::Unauthorized) => Verdict::Hopeless,
@@ -301,14 +331,29 @@ impl State {
         self.history.push(Past {
             node,
             extent,
-            succeeded: verdict == Verdict::Succeeded,
+            succeeded: outcome.failure.is_none(),
             has_output,
             billing: running.billing,
             edited_on,
         });
+        finished.steering.iter().try_for_each(|steering| self.steer(graph, &finished.node, steering))?;
         self.progress.apply(Event::Finished(node, verdict, at));
         if running.was_refunded && self.exhausted.is_none() {
             self.progress.apply(Event::Fund(node));
+        }
+        Ok(())
+    }
+
+    fn steer(&mut self, graph: &Graph, watcher: &str, steering: &Steering) -> io::Result<()> {
+        for id in &steering.cancel {
+            self.progress.apply(Event::Dismiss(find(graph, id)?));
+        }
+        for id in &steering.rerun {
+            self.progress.apply(Event::Rerun(find(graph, id)?));
+        }
+        if let Some(why) = steering.rejected.last() {
+            let earlier = self.rejections.as_ref().map_or(0, |(count, _)| *count);
+            self.rejections = Some((earlier + steering.rejected.len(), format!("{watcher}: {why}")));
         }
         Ok(())
     }

@@ -40,6 +40,21 @@ impl Edges {
         degrees
     }
 
+    /// Each vertex after all that it depends on, but for those in or behind a loop.
+    pub(super) fn in_order(&self) -> Vec<Vertex> {
+        let mut degrees = self.in_degrees();
+        let mut order: Vec<_> = (0..).zip(&degrees).filter(|(_, degree)| **degree == 0).map(|it| it.0).collect();
+        let mut next = 0;
+        while let Some(&vertex) = order.get(next) {
+            for &dependent in self.dependents(vertex) {
+                degrees[dependent as usize] -= 1;
+                order.extend((degrees[dependent as usize] == 0).then_some(dependent));
+            }
+            next += 1;
+        }
+        order
+    }
+
     /// Loops that share no vertex, each from a dependency to its dependent and so on round.
     pub(super) fn loops(&self) -> Vec<Vec<Vertex>> {
         #[derive(Clone, Copy, PartialEq)]

@@ -1,25 +1,41 @@
-//! The graph of an Agentiflow: its lead, and a smaller graph grafted on for each unit or workflow that is dispatched.
+//! Smaller graphs that are grafted onto a run's: each unit or workflow that a lead dispatches, and each Pipeline that a
+//! node calls.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use agentflow_crds::flow::{AgentDefinition, Mission, PermissionMode};
-use agentflow_crds::{Budget, Budgets, InputValues, Node, Problem};
+use agentflow_crds::{Budget, Budgets, FieldPath, InputValues, Node, Problem};
 use parking_lot::RwLock;
 
-use super::{Graph, NodeIx};
+use super::{Current, Graph, MAX_NODES, NodeIx, too_many};
 
+/// What a run may graft on.
 #[derive(Debug)]
+pub(super) struct Pool {
+    pub(super) mission: Option<Arc<Mission>>,
+    pub(super) parts: Vec<Part>,
+}
+
+/// What it has grafted on.
+#[derive(Debug, Default)]
 pub(super) struct Growth {
-    mission: Arc<Mission>,
-    parts: Vec<Part>,
     /// Readers hold references into it while it grows.
     grafts: boxcar::Vec<Graft>,
+    /// Whose nodes lie where, in their order. A graft that lists a group has several.
+    stretches: boxcar::Vec<(Range<u32>, usize)>,
     by_name: RwLock<HashMap<String, usize>>,
 }
 
-/// An agent or a workflow of a pool.
+impl Growth {
+    pub(super) fn end(&self) -> u32 {
+        self.stretches.count().checked_sub(1).map_or(0, |last| self.stretches[last].0.end)
+    }
+}
+
+/// An agent or a workflow of a pool, or a Pipeline that is called.
 #[derive(Debug)]
 pub struct Part {
     /// Its name in the pool.
@@ -28,6 +44,8 @@ pub struct Part {
     pub is_workflow: bool,
     /// An agent's has one node, with all that the agent may do.
     pub graph: Arc<Graph>,
+    /// The first call that leads to it.
+    pub(super) place: FieldPath,
 }
 
 impl Part {
@@ -48,7 +66,7 @@ impl Part {
     }
 }
 
-/// One dispatched unit or workflow.
+/// One dispatched unit or workflow, or one call.
 #[derive(Debug)]
 pub struct Graft {
     /// Such as `reviewer#2`. A unit's node has this id, and a workflow's nodes have it before a dot.
@@ -56,30 +74,37 @@ pub struct Graft {
     /// Its place among the grafts.
     pub index: usize,
     /// What it runs.
-    pub graph: Arc<Graph>,
+    pub graph: Current,
     /// Whether it is a workflow.
     pub is_workflow: bool,
-    first: u32,
+    /// The node that has called it.
+    pub caller: Option<NodeIx>,
+    /// The places of its nodes in the whole graph, in their own order.
+    stretches: RwLock<Vec<Range<u32>>>,
 }
 
 impl Graft {
     /// Its nodes, in the whole graph.
-    pub fn nodes(&self) -> impl ExactSizeIterator<Item = NodeIx> + use<> {
-        (self.first..self.end()).map(NodeIx)
+    pub fn nodes(&self) -> impl Iterator<Item = NodeIx> + use<> {
+        self.stretches.read().clone().into_iter().flatten().map(NodeIx)
     }
 
     /// One of its nodes, as its own graph knows it.
     pub fn inner(&self, node: NodeIx) -> NodeIx {
-        NodeIx(node.0 - self.first)
+        let before = |stretch: &Range<u32>| node.0.clamp(stretch.start, stretch.end) - stretch.start;
+        NodeIx(self.stretches.read().iter().map(before).sum())
     }
 
     /// A node of its own graph, in the whole.
     pub fn outer(&self, node: NodeIx) -> NodeIx {
-        NodeIx(node.0 + self.first)
-    }
-
-    pub(super) fn end(&self) -> u32 {
-        self.first + self.graph.size()
+        let mut rest = node.0;
+        for stretch in self.stretches.read().iter() {
+            match rest.checked_sub(stretch.end - stretch.start) {
+                Some(beyond) => rest = beyond,
+                None => return NodeIx(stretch.start + rest),
+            }
+        }
+        node
     }
 
     pub(super) fn id(&self, node: NodeIx) -> Cow<'_, str> {
@@ -104,7 +129,7 @@ impl Graph {
         let (mut parts, mut problems) = (Vec::new(), Vec::new());
         for (name, is_workflow, built) in agents.chain(workflows) {
             match built {
-                Ok(graph) => parts.push(Part { name: name.clone(), is_workflow, graph }),
+                Ok(graph) => parts.push(Part { name: name.clone(), is_workflow, graph, place: FieldPath::default() }),
                 Err(found) => problems
                     .extend(found.into_iter().map(|problem| mission.blame(name, is_workflow, problem))),
             }
@@ -117,21 +142,22 @@ impl Graph {
         Self::build_with(name, spec, None, |graph| {
             // Its workers also survey the scope.
             graph.needs_workers = true;
-            for part in &parts {
-                graph.has_writing_guests |= part.graph.has_writing_guests;
-                graph.sources.extend(part.graph.sources.iter().cloned());
-                graph.key_variables.extend(part.graph.key_variables.iter().cloned());
-                for (named, optional) in &part.graph.references {
-                    *graph.references.entry(named.clone()).or_insert(true) &= optional;
-                }
-            }
-            graph.growth = Some(Growth {
-                mission: mission.into(),
-                parts,
-                grafts: boxcar::Vec::new(),
-                by_name: RwLock::default(),
-            });
+            graph.take_on(Pool { mission: Some(mission.into()), parts });
         })
+    }
+
+    /// Makes the needs of its parts its own.
+    pub(super) fn take_on(&mut self, pool: Pool) {
+        for Part { graph, .. } in &pool.parts {
+            self.needs_workers |= graph.needs_workers;
+            self.has_writing_guests |= graph.has_writing_guests;
+            self.sources.extend(graph.sources.iter().cloned());
+            self.key_variables.extend(graph.key_variables.iter().cloned());
+            for (named, optional) in &graph.references {
+                *self.references.entry(named.clone()).or_insert(true) &= optional;
+            }
+        }
+        self.pool = Some(pool.into());
     }
 
     /// One unit of `agent`, with no more than `most` lets it do. Its prompt is the dispatch's.
@@ -150,51 +176,66 @@ impl Graph {
 
     /// What an Agentiflow's run executes.
     pub fn mission(&self) -> Option<&Arc<Mission>> {
-        self.growth.as_ref().map(|growth| &growth.mission)
+        self.pool.as_ref()?.mission.as_ref()
     }
 
-    /// The agents and workflows of its pool.
+    /// The agents and workflows of its pool, or the Pipelines that it calls.
     pub fn parts(&self) -> &[Part] {
-        self.growth.as_ref().map_or(&[], |growth| &growth.parts)
+        self.pool.as_ref().map_or(&[], |pool| &pool.parts)
+    }
+
+    /// Whether the run can take `more` nodes.
+    pub fn check_room(&self, more: u32) -> Result<(), Vec<Problem>> {
+        let total = u64::from(self.size()) + u64::from(more);
+        if total > MAX_NODES.into() { Err(vec![too_many(&FieldPath::default().key("nodes"), total)]) } else { Ok(()) }
     }
 
     /// Adds `graph` under a name that no graft has. Only the fold of a journal may call this.
-    pub fn graft(&self, name: String, graph: Arc<Self>, is_workflow: bool) {
-        if let Some(growth) = &self.growth {
-            let (first, index) = (self.size(), growth.grafts.count());
-            growth.grafts.push(Graft { name: name.clone(), index, graph, is_workflow, first });
-            growth.by_name.write().insert(name, index);
-        }
+    pub fn graft(
+        &self,
+        name: String,
+        graph: &Arc<Self>,
+        is_workflow: bool,
+        caller: Option<NodeIx>,
+    ) -> Result<&Graft, Vec<Problem>> {
+        let (graph, grafts) = (Current(graph.at_start()?), &self.growth.grafts);
+        let (index, stretches) = (grafts.count(), RwLock::default());
+        let graft = &grafts[grafts.push(Graft { name: name.clone(), index, graph, is_workflow, caller, stretches })];
+        self.extend_graft(graft, graft.graph.size());
+        self.growth.by_name.write().insert(name, index);
+        Ok(graft)
+    }
+
+    pub(super) fn extend_graft(&self, graft: &Graft, more: u32) {
+        let stretch = self.size()..self.size() + more;
+        graft.stretches.write().push(stretch.clone());
+        self.growth.stretches.push((stretch, graft.index));
     }
 
     /// Every graft, oldest first.
     pub fn grafts(&self) -> impl Iterator<Item = &Graft> {
-        self.growth.iter().flat_map(|growth| growth.grafts.iter().map(|(_, graft)| graft))
+        self.growth.grafts.iter().map(|(_, graft)| graft)
     }
 
     /// The graft at this place.
     pub fn graft_at(&self, index: usize) -> Option<&Graft> {
-        self.growth.as_ref()?.grafts.get(index)
+        self.growth.grafts.get(index)
     }
 
     /// The graft with this name.
     pub fn graft_named(&self, name: &str) -> Option<&Graft> {
-        self.graft_at(*self.growth.as_ref()?.by_name.read().get(name)?)
+        self.graft_at(*self.growth.by_name.read().get(name)?)
     }
 
     /// The graft that a node belongs to.
     pub fn graft_of(&self, node: NodeIx) -> Option<&Graft> {
-        let grafts = &self.growth.as_ref().filter(|_| node.0 >= self.own_size())?.grafts;
-        let (mut low, mut high) = (0, grafts.count());
+        let stretches = &self.growth.stretches;
+        let (mut low, mut high) = (0, stretches.count());
         while high - low > 1 {
             let middle = low.midpoint(high);
-            *if grafts[middle].first <= node.0 { &mut low } else { &mut high } = middle;
+            *if stretches[middle].0.start <= node.0 { &mut low } else { &mut high } = middle;
         }
-        grafts.get(low)
-    }
-
-    pub(super) fn last_graft(&self) -> Option<&Graft> {
-        self.graft_at(self.growth.as_ref()?.grafts.count().checked_sub(1)?)
+        self.graft_at(stretches.get(low).filter(|(stretch, _)| stretch.contains(&node.0))?.1)
     }
 
     /// The graph that declares a node, and the node there.
@@ -202,21 +243,34 @@ impl Graph {
         self.graft_of(node).map_or((self, node), |graft| (&graft.graph, graft.inner(node)))
     }
 
+    /// The graft whose name an id begins with, and the rest of that id. A call's name holds that of its caller's graft.
+    fn split_grafted<'a>(&self, id: &'a str) -> Option<(&Graft, Option<&'a str>)> {
+        id.rmatch_indices('#').find_map(|(mark, _)| {
+            let end = id[mark..].find('.').map_or(id.len(), |dot| mark + dot);
+            let graft = self.graft_named(&id[..end])?;
+            Some((graft, id[end..].strip_prefix('.'))).filter(|(_, rest)| rest.is_none() || graft.is_workflow)
+        })
+    }
+
+    pub(super) fn find_grafted(&self, id: &str) -> Option<NodeIx> {
+        match self.split_grafted(id)? {
+            (graft, Some(inner)) => graft.graph.find(inner).map(|node| graft.outer(node)),
+            (graft, None) => graft.nodes().next().filter(|_| !graft.is_workflow),
+        }
+    }
+
     /// A graft's nodes, or those of a node or group in it.
     pub(super) fn select_grafted(&self, id: &str) -> Option<Vec<NodeIx>> {
-        self.growth.as_ref()?;
-        let end = id.find('#').map(|mark| id[mark..].find('.').map_or(id.len(), |dot| mark + dot))?;
-        let graft = self.graft_named(&id[..end])?;
-        let Some(inner) = id[end..].strip_prefix('.') else { return Some(graft.nodes().collect()) };
-        let nodes = graft.graph.select(inner).ok().filter(|_| graft.is_workflow)?;
-        Some(nodes.into_iter().map(|node| graft.outer(node)).collect())
+        let (graft, inner) = self.split_grafted(id)?;
+        let Some(inner) = inner else { return Some(graft.nodes().collect()) };
+        Some(graft.graph.select(inner).ok()?.into_iter().map(|node| graft.outer(node)).collect())
     }
 
     /// A node's own budget under `budgets`, which hold only what the applied object says.
     pub fn budget_of(&self, node: NodeIx, budgets: &Budgets) -> Budget {
         let id = &self.declared(node).id;
         match (self.mission(), self.graft_of(node)) {
-            (None, _) => budgets.node(id, self.task(node).agent),
+            (None, None) => budgets.node(id, self.task(node).agent),
             (Some(mission), None) => self.member_budget(node, Some((budgets, &mission.lead))),
             (_, Some(graft)) => {
                 graft.graph.member_budget(graft.inner(node), (!graft.is_workflow).then_some((budgets, id)))

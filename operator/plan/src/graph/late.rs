@@ -1,25 +1,30 @@
-//! Groups whose members are known only at run time.
+//! Groups whose members are known only at run time, and the graphs that follow each other as they become known.
 //!
 //! The graph that is built from such a spec has one stand-in for each of them, so that all can be checked before
-//! anything runs. A run starts with a graph that has no nodes, and gains the real one with the members' values.
+//! anything runs. A run with a group over changed files starts with a graph that has no nodes, and gains the real one
+//! with the members' values. The other groups are [listed](super::listed) later.
 
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::ops::Deref;
+use std::sync::Arc;
 
 use agentflow_crds::{ChangeList, FieldPath, Problem};
+use agentflow_template::from_json;
 use serde_json::{Value, json};
 
 use super::build::Faults;
 use super::substitute::Substitution;
-use super::{Graph, NodeIx, Tasks};
+use super::{Found, Graph, NodeIx, Tasks};
 
 /// Starts each text of a stand-in that would come from outside.
 const MARK: &str = "<changed ";
+/// The same for a value of which nothing is known.
+pub(super) const UNKNOWN: &str = "<found at run time>";
 /// Text from outside is a value in these settings. In others it could be a command, an option or an address.
-const TAKE_DATA: [&str; 2] = ["env", "successCriteria"];
+const TAKE_DATA: [&str; 3] = ["env", "successCriteria", "description"];
 
 /// The values of each late group's members, by the group's id.
 pub type Expansions = BTreeMap<String, Vec<Value>>;
@@ -32,7 +37,6 @@ pub(super) enum Stage {
     Written,
     Awaiting {
         sample: Arc<Graph>,
-        successor: OnceLock<Arc<Graph>>,
     },
     Expanded {
         sample: Arc<Graph>,
@@ -41,10 +45,25 @@ pub(super) enum Stage {
     },
 }
 
+/// A graph as it is now: the last of those that have taken each other's place.
+#[derive(Clone, Debug)]
+pub struct Current(pub Arc<Graph>);
+
+impl Deref for Current {
+    type Target = Arc<Graph>;
+
+    fn deref(&self) -> &Arc<Graph> {
+        std::iter::successors(Some(&self.0), |graph| graph.successor.get()).last().unwrap_or(&self.0)
+    }
+}
+
+/// A path that no program can take for an option.
+pub fn operand(path: &str) -> String {
+    if path.starts_with('-') { format!("./{path}") } else { path.into() }
+}
+
 /// The members for a list of changed files.
 pub fn members_for(list: &ChangeList) -> Vec<Value> {
-    // No program may take a file's name for an option.
-    let operand = |path: &str| if path.starts_with('-') { format!("./{path}") } else { path.into() };
     let member = |file: &agentflow_crds::ChangedFile| {
         json!({
             "path": operand(&file.path),
@@ -63,31 +82,45 @@ pub(super) fn stand_in() -> Value {
 }
 
 impl Graph {
-    /// The places in `spec.nodes` of the groups whose members come at run time.
+    /// The places in `spec.nodes` of the groups over changed files.
     pub fn late_groups(&self) -> impl Iterator<Item = usize> {
         let fanouts = self.spec.nodes.iter().map(|node| node.fanout.as_ref());
         fanouts.enumerate().filter(|(_, it)| it.is_some_and(|it| it.changed.is_some())).map(|(at, _)| at)
     }
 
     /// The graph that a run of this one starts with.
-    #[must_use]
-    pub fn at_start(self: &Arc<Self>) -> Arc<Self> {
-        if self.late_groups().next().is_none() {
-            return self.clone();
+    pub fn at_start(self: &Arc<Self>) -> Result<Arc<Self>, Vec<Problem>> {
+        let has_changed = self.late_groups().next().is_some();
+        if !has_changed && self.listers().next().is_none() {
+            return Ok(self.clone());
         }
         let mut graph = Self::bare(&self.name, self.spec.clone());
         graph.wire(&mut Faults::default());
-        graph.succeed(self, |sample| Stage::Awaiting { sample, successor: OnceLock::new() });
-        graph.into()
+        graph.succeed(self, Stage::Awaiting { sample: self.clone() });
+        graph.needs_workers |= has_changed;
+        if has_changed { Ok(graph.into()) } else { graph.rebuilt(Found::default()) }
     }
 
     /// A run's needs are the same from its start to its end, however many members there are.
-    fn succeed(&mut self, sample: &Arc<Self>, stage: impl FnOnce(Arc<Self>) -> Stage) {
-        self.key_variables.clone_from(&sample.key_variables);
-        self.sources.clone_from(&sample.sources);
-        self.references.clone_from(&sample.references);
-        (self.needs_workers, self.has_writing_guests) = (true, sample.has_writing_guests);
-        self.stage = stage(sample.clone());
+    fn succeed(&mut self, earlier: &Self, stage: Stage) {
+        self.key_variables.clone_from(&earlier.key_variables);
+        self.sources.clone_from(&earlier.sources);
+        self.references.clone_from(&earlier.references);
+        self.pool.clone_from(&earlier.pool);
+        (self.needs_workers, self.has_writing_guests) = (earlier.needs_workers, earlier.has_writing_guests);
+        (self.allowance, self.stage) = (earlier.allowance, stage);
+    }
+
+    /// A graph to take its place, with all that its run has `found`.
+    pub(super) fn rebuilt(&self, found: Found) -> Result<Arc<Self>, Vec<Problem>> {
+        let (Stage::Awaiting { sample } | Stage::Expanded { sample, .. }) = &self.stage else {
+            return Err(vec![FieldPath::default().key("nodes").problem("have all their members already")]);
+        };
+        let is_idle = self.late_groups().next().is_some() && found.changed.values().all(|it| it.is_empty());
+        Self::build_with(&self.name, self.spec.clone(), Some(&found.clone()), |graph| {
+            graph.succeed(self, Stage::Expanded { sample: sample.clone(), is_idle });
+            (graph.growth, graph.found) = (self.growth.clone(), found);
+        })
     }
 
     /// Whether it has no nodes yet.
@@ -105,25 +138,13 @@ impl Graph {
 
     /// The graph that an awaiting one becomes with these members.
     pub fn expanded(&self, members: &Expansions) -> Result<Arc<Self>, Vec<Problem>> {
-        let Stage::Awaiting { sample, .. } = &self.stage else {
-            return Err(vec![FieldPath::default().key("nodes").problem("have all their members already")]);
-        };
-        let is_idle = members.values().all(Vec::is_empty);
-        Self::build_with(&self.name, self.spec.clone(), Some(members), |graph| {
-            graph.succeed(sample, |sample| Stage::Expanded { sample, is_idle });
-        })
+        let values = |(id, values): (&String, &Vec<Value>)| (id.clone(), values.iter().map(from_json).collect());
+        self.rebuilt(Found { changed: members.iter().map(values).collect(), lists: Vec::new() })
     }
 
-    /// Makes `graph` its [`successor`](Self::successor). Only the fold of a journal may call this.
+    /// Lets `graph` take its place in its run. Only the fold of a journal may call this.
     pub fn give_way_to(&self, graph: Arc<Self>) {
-        if let Stage::Awaiting { successor, .. } = &self.stage {
-            successor.get_or_init(|| graph);
-        }
-    }
-
-    /// The graph that has taken its place in its run.
-    pub fn successor(&self) -> Option<&Arc<Self>> {
-        if let Stage::Awaiting { successor, .. } = &self.stage { successor.get() } else { None }
+        self.successor.get_or_init(|| graph);
     }
 
     /// Whether a node is skipped because there is nothing to work on. Only scripts run then, so it costs nothing.
@@ -133,7 +154,7 @@ impl Graph {
 
     /// The late group that a node is a member of or reduces, and which of its members the node was given.
     pub fn late_members(&self, node: NodeIx) -> Option<(&str, Vec<usize>)> {
-        let (mut members, index) = self.member(node).filter(|_| self.mission().is_none())?;
+        let (mut members, index) = self.member(node).filter(|_| self.graft_of(node).is_none())?;
         let mut indexes = vec![index];
         while let Some(of) = members.reduced() {
             indexes = indexes.iter().flat_map(|index| members.reduced_indexes(*index).to_vec()).collect();
@@ -142,7 +163,7 @@ impl Graph {
         members.is_late().then(|| (&*members.group, indexes.into_iter().map(|it| it as usize).collect()))
     }
 
-    /// Refuses each setting in which a file's name could be more than a value.
+    /// Refuses each setting in which text from outside could be more than a value.
     pub(super) fn keep_data_out_of_settings(&self, position: usize, faults: &mut Faults) {
         let declaration = &self.declarations[position];
         let (Tasks::PerMember(settings), Some(members)) = (&declaration.tasks, &declaration.members) else {
@@ -154,10 +175,12 @@ impl Graph {
         let mut settings = settings.clone();
         Substitution { members, fields: &members.fields(0) }.json(&mut settings);
         let settings = settings.as_object().into_iter().flatten();
+        let (mark, what) =
+            if members.is_unknown() { (UNKNOWN, "what is found at run time") } else { (MARK, "a changed file's name") };
         for (name, _) in
-            settings.filter(|(name, it)| !TAKE_DATA.contains(&&***name) && it.to_string().contains(MARK))
+            settings.filter(|(name, it)| !TAKE_DATA.contains(&&***name) && it.to_string().contains(mark))
         {
-            let message = "cannot take a changed file's name; only `prompt`, `env` and `successCriteria` can";
+            let message = format!("cannot take {what}; only `prompt`, `env` and `successCriteria` can");
             faults.problems.push(FieldPath::node(position).key(name).problem(message));
         }
     }

@@ -30,9 +30,11 @@ enum Source {
     Count,
     Values(Vec<Value>),
     /// What was found at run time.
-    Late(Vec<Value>),
-    /// One member, which stands for those.
+    Late(Arc<[Value]>),
+    /// One member, which stands for changed files.
     StandIn,
+    /// One member, which stands for values that may have any field.
+    Unknown,
     Matrix(Matrix),
     Batches {
         of: Arc<Members>,
@@ -51,16 +53,15 @@ impl Members {
     pub(super) fn new(
         group: &str,
         first: u32,
-        (fanout, late): (&Fanout, Option<&[serde_json::Value]>),
+        (fanout, late): (&Fanout, Option<Arc<[Value]>>),
         path: &FieldPath,
         earlier: impl Fn(&str, FieldPath) -> Result<Arc<Self>, Problem>,
     ) -> Result<Self, Problem> {
         let (len, source) = if let Some(list) = &fanout.values {
             (list.len(), Source::Values(values(list)))
-        } else if fanout.changed.is_some() {
-            late.map_or((1, Source::StandIn), |it| {
-                (it.len(), Source::Late(it.iter().map(from_json).collect()))
-            })
+        } else if fanout.changed.is_some() || fanout.is_listed() {
+            let stand_in = if fanout.is_listed() { Source::Unknown } else { Source::StandIn };
+            late.clone().map_or((1, stand_in), |values| (values.len(), Source::Late(values)))
         } else if let Some(axes) = &fanout.matrix {
             let matrix = Matrix::new(axes, fanout, path)?;
             (matrix.len(), Source::Matrix(matrix))
@@ -99,7 +100,7 @@ impl Members {
 
     /// Whether one member may have fields that another lacks.
     pub(crate) fn differ(&self) -> bool {
-        matches!(self.source, Source::Values(_) | Source::Matrix(_) | Source::Groups { .. })
+        matches!(self.source, Source::Values(_) | Source::Late(_) | Source::Matrix(_) | Source::Groups { .. })
     }
 
     pub(super) fn is_late(&self) -> bool {
@@ -108,7 +109,12 @@ impl Members {
 
     /// Whether it is or reduces a group whose members are not known yet.
     pub(super) fn has_stand_in(&self) -> bool {
-        matches!(self.source, Source::StandIn) || self.reduced().is_some_and(|of| of.has_stand_in())
+        matches!(self.source, Source::StandIn | Source::Unknown) || self.reduced().is_some_and(|of| of.has_stand_in())
+    }
+
+    /// Whether not even the names of its fields are known yet.
+    pub(crate) fn is_unknown(&self) -> bool {
+        matches!(self.source, Source::Unknown) || self.reduced().is_some_and(|of| of.is_unknown())
     }
 
     /// Whether templates call the member `name`.
@@ -148,7 +154,7 @@ impl Members {
         for index in 0..self.len {
             let fields = self.fields(index);
             let key = by.fields.iter().map(|name| {
-                fields.get(name).cloned().ok_or_else(|| {
+                fields.get(name).cloned().or_else(|| self.is_unknown().then(Value::default)).ok_or_else(|| {
                     let known = lazy::keys(&fields.clone().into());
                     let hint = agentflow_crds::suggest(name, known.iter().filter_map(Value::as_str));
                     format!("`{}` has no field `{name}`{hint}", self.id(index))
@@ -175,7 +181,7 @@ impl Members {
 
     /// The index of the member whose id ends in `suffix`.
     pub(super) fn index_of(&self, suffix: &str) -> Option<u32> {
-        let index = if self.has_stand_in() { Some(0) } else { suffix.parse().ok() };
+        let index = if self.has_stand_in() { Some(0).filter(|_| !self.is_unknown()) } else { suffix.parse().ok() };
         index.filter(|index| *index < self.len && self.suffix(*index) == suffix)
     }
 
@@ -232,7 +238,9 @@ impl Members {
     fn value(&self, index: u32) -> Value {
         match &self.source {
             Source::Count => index.into(),
-            Source::Values(values) | Source::Late(values) => values[index as usize].clone(),
+            Source::Values(values) => values[index as usize].clone(),
+            Source::Late(values) => values[index as usize].clone(),
+            Source::Unknown => super::late::UNKNOWN.into(),
             Source::StandIn => from_json(&super::late::stand_in()),
             Source::Matrix(matrix) => matrix.value(index as usize),
             Source::Batches { of, .. } => {
@@ -249,7 +257,7 @@ impl Members {
                 let members = &groups[index as usize];
                 let (mut value, sample) = (reducer_fields(of, members), of.fields(members[0]));
                 for name in fields {
-                    value.add(name, sample.get(name));
+                    value.add(name, sample.get(name).cloned().unwrap_or_else(|| super::late::UNKNOWN.into()));
                 }
                 value.into()
             }

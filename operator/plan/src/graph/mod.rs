@@ -1,24 +1,27 @@
 //! The expanded graph of a pipeline.
 
 mod build;
+mod calls;
 mod edges;
 mod fields;
 mod grafts;
 mod late;
+mod listed;
 mod matrix;
 mod members;
 mod substitute;
 #[cfg(test)]
 pub(crate) mod tests;
+mod tolerance;
 mod wire;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use agentflow_crds::{
-    EnvSource, FieldPath, Key, Kind, Maker, Node, PipelineSpec, Problem, Settings, TargetKind, Task, suggest,
+    Agent, EnvSource, FieldPath, Key, Kind, Maker, Node, PipelineSpec, Problem, Settings, TargetKind, Task, suggest,
 };
 use agentflow_template::Template;
 use serde::Deserialize;
@@ -26,15 +29,20 @@ use serde::Deserialize;
 pub(crate) use self::build::Faults;
 use self::edges::Edges;
 pub(crate) use self::edges::Vertex;
-use self::grafts::Growth;
+use self::grafts::{Growth, Pool};
 pub use self::grafts::{Graft, Part};
 use self::late::Stage;
-pub use self::late::{Expansions, members_for};
+pub use self::late::{Current, Expansions, members_for, operand};
+pub use self::listed::Expansion;
+use self::listed::Found;
 pub(crate) use self::members::Members;
 use self::substitute::Substitution;
+use self::tolerance::Cover;
 
 /// The most nodes that a pipeline may expand to.
 pub const MAX_NODES: u32 = 2_000_000;
+
+static LISTING: LazyLock<Arc<Task>> = LazyLock::new(|| Task::of_lister().into());
 
 fn too_many(path: &FieldPath, count: u64) -> Problem {
     path.problem(format!("expands to {count} nodes; the limit is {MAX_NODES}"))
@@ -51,6 +59,38 @@ impl NodeIx {
     }
 }
 
+/// What kind of step a node is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// It waits for a person's answer.
+    Gate,
+    /// It lists the members of its group.
+    Lister,
+    /// A program or an agent runs again and again.
+    Periodic,
+    /// A program or an agent runs.
+    #[default]
+    Work,
+    /// It waits for the Pipeline that it has started.
+    Call,
+}
+
+impl Role {
+    fn of(task: &Task) -> Self {
+        match task.agent {
+            Agent::Approval => Self::Gate,
+            Agent::Pipeline => Self::Call,
+            _ if task.schedule.is_some() => Self::Periodic,
+            _ => Self::Work,
+        }
+    }
+
+    /// Whether a worker runs it. Only such a node holds a slot.
+    pub fn needs_worker(self) -> bool {
+        matches!(self, Self::Work | Self::Periodic)
+    }
+}
+
 /// One entry of `nodes`: a single node or a group.
 #[derive(Debug)]
 pub struct Declaration {
@@ -58,7 +98,9 @@ pub struct Declaration {
     pub id: String,
     range: Range<u32>,
     pub(crate) members: Option<Arc<Members>>,
+    lister: Option<NodeIx>,
     tasks: Tasks,
+    role: Role,
     pub(crate) template: Option<Arc<Template>>,
 }
 
@@ -72,7 +114,7 @@ enum Tasks {
 }
 
 impl Declaration {
-    /// Its nodes.
+    /// Its nodes, without a [`lister`](Self::lister).
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = NodeIx> + use<> {
         self.range.clone().map(NodeIx)
     }
@@ -89,17 +131,29 @@ pub struct Graph {
     name: String,
     spec: PipelineSpec,
     declarations: Vec<Declaration>,
+    /// Where each declaration's nodes begin, and its position, in the order of the nodes.
+    starts: Vec<(u32, u32)>,
+    /// The places of its own nodes. Grafts lie between them.
+    stretches: Vec<Range<u32>>,
     by_id: HashMap<String, usize>,
     pub(crate) edges: Edges,
     in_cycle: HashSet<Vertex>,
+    /// For each vertex, if some node has `minCompleted`.
+    covers: Vec<Cover>,
+    pub(crate) has_tolerant_nodes: bool,
+    /// Each periodic node, and the position of the group that it watches.
+    pub(crate) watchers: Vec<(NodeIx, usize)>,
     needs_workers: bool,
     /// For each of its prompts.
     pub(crate) allowance: agentflow_template::Allowance,
     has_writing_guests: bool,
     sources: BTreeSet<String>,
-    /// Only the graph of an Agentiflow grows.
-    growth: Option<Growth>,
+    pool: Option<Arc<Pool>>,
+    /// Its successors share this.
+    growth: Arc<Growth>,
     stage: Stage,
+    found: Found,
+    successor: OnceLock<Arc<Graph>>,
     key_variables: BTreeSet<String>,
     references: BTreeMap<(Kind, String), bool>,
 }
@@ -117,21 +171,26 @@ impl Graph {
 
     /// How many nodes it has.
     pub fn size(&self) -> u32 {
-        self.last_graft().map_or(self.own_size(), Graft::end)
+        self.own_size().max(self.growth.end())
     }
 
-    /// Without grafts.
+    /// Where its own nodes end.
     pub(crate) fn own_size(&self) -> u32 {
-        self.declarations.last().map_or(0, |last| last.range.end)
+        self.stretches.last().map_or(0, |last| last.end)
     }
 
-    /// Every node, in the order of the spec.
+    /// Every node: those of the spec in its order, then those that the run has gained.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = NodeIx> + use<> {
         (0..self.size()).map(NodeIx)
     }
 
-    pub(crate) fn own_nodes(&self) -> impl ExactSizeIterator<Item = NodeIx> + use<> {
-        (0..self.own_size()).map(NodeIx)
+    /// Its nodes without those of grafts.
+    pub fn own_nodes(&self) -> impl Iterator<Item = NodeIx> + use<> {
+        self.stretches.clone().into_iter().flatten().map(NodeIx)
+    }
+
+    pub(crate) fn own_count(&self) -> usize {
+        self.stretches.iter().map(ExactSizeIterator::len).sum()
     }
 
     /// The node at this place.
@@ -146,7 +205,15 @@ impl Graph {
 
     /// Which of [`declarations`](Self::declarations) `node` comes from.
     pub fn position(&self, node: NodeIx) -> usize {
-        self.declarations.partition_point(|declaration| declaration.range.end <= node.0)
+        let after = self.starts.partition_point(|(start, _)| *start <= node.0);
+        after.checked_sub(1).map_or(0, |at| self.starts[at].1 as usize)
+    }
+
+    /// What kind of step a node is.
+    pub fn role(&self, node: NodeIx) -> Role {
+        let (graph, node) = self.locate(node);
+        let declaration = &graph.declarations[graph.position(node)];
+        if declaration.lister == Some(node) { Role::Lister } else { declaration.role }
     }
 
     /// The entry of `spec.nodes` that `node` comes from.
@@ -157,10 +224,8 @@ impl Graph {
 
     /// The group of a member, and its index there.
     pub(crate) fn member(&self, node: NodeIx) -> Option<(&Arc<Members>, u32)> {
-        self.declarations[self.position(node)]
-            .members
-            .as_ref()
-            .map(|members| (members, node.0 - members.first))
+        let declaration = self.declarations.get(self.position(node)).filter(|it| it.range.contains(&node.0))?;
+        declaration.members.as_ref().map(|members| (members, node.0 - members.first))
     }
 
     /// A node's id.
@@ -176,13 +241,11 @@ impl Graph {
 
     /// The node with this id.
     pub fn find(&self, id: &str) -> Option<NodeIx> {
-        let single = self.declaration(id).filter(|found| !found.is_group());
-        single.and_then(|found| found.nodes().next()).or_else(|| self.find_member(id)).or_else(|| {
-            self.select_grafted(id)
-                .filter(|nodes| nodes.len() == 1)?
-                .pop()
-                .filter(|node| self.id(*node) == id)
-        })
+        let named = self.by_id.get(id).and_then(|position| match &self.declarations[*position] {
+            group if group.is_group() => self.own_lister(*position),
+            single => single.nodes().next(),
+        });
+        named.or_else(|| self.find_member(id)).or_else(|| self.find_grafted(id))
     }
 
     fn find_member(&self, id: &str) -> Option<NodeIx> {
@@ -197,7 +260,10 @@ impl Graph {
 
     /// The node with this id or the members of this group, or else a message that says there is neither.
     pub fn select(&self, id: &str) -> Result<Vec<NodeIx>, String> {
-        let declared = self.declaration(id).map(|found| found.nodes().collect());
+        let declared = self.declaration(id).map(|found| match self.find(id) {
+            Some(lister) if found.range.is_empty() => vec![lister],
+            _ => found.nodes().collect(),
+        });
         declared
             .or_else(|| self.select_grafted(id))
             .or_else(|| self.find(id).map(|node| vec![node]))
@@ -211,7 +277,7 @@ impl Graph {
         let group = id.rsplit_once('_').and_then(|(group, _)| self.declaration(group)?.members.as_ref());
         let hint = match group {
             Some(members) if members.has_stand_in() || members.len == 0 => {
-                format!("; the members of `{}` depend on what has changed, so name the group", members.group)
+                format!("; the members of `{}` are found at run time, so name the group", members.group)
             }
             Some(members) => {
                 format!("; `{}` has `{}` to `{}`", members.group, members.id(0), members.id(members.len - 1))
@@ -230,6 +296,7 @@ impl Graph {
     fn try_task(&self, node: NodeIx) -> Result<Arc<Task>, Vec<Problem>> {
         let position = self.position(node);
         match (&self.declarations[position].tasks, self.member(node)) {
+            _ if self.declarations[position].lister == Some(node) => Ok(LISTING.clone()),
             (Tasks::Shared(task), _) => Ok(task.clone()),
             (Tasks::PerMember(settings), Some((members, index))) => {
                 let mut settings = settings.clone();
@@ -264,7 +331,7 @@ impl Graph {
 
     /// What the guests of an Agentiflow may mount or boot from. A pipeline has none, as its guests can take turns.
     pub fn foreseen_sources(&self) -> Vec<String> {
-        self.growth.iter().flat_map(|_| &self.sources).cloned().collect()
+        self.mission().iter().flat_map(|_| &self.sources).cloned().collect()
     }
 
     /// Whether some node may call a model.
@@ -283,7 +350,7 @@ impl Graph {
                 .extend(Maker::ALL.iter().flat_map(|it| it.key_variables).map(|&name| name.into()));
         }
         self.key_variables.extend(task.provider.as_ref().and_then(|provider| provider.api_key_env.clone()));
-        self.needs_workers |= task.target.kind != Some(TargetKind::Pod);
+        self.needs_workers |= task.target.kind != Some(TargetKind::Pod) && !task.agent.needs_no_worker();
         self.has_writing_guests |= task.target.is_writing_guest();
         self.sources.extend(task.target.sources().cloned());
         for (kind, reference) in task.env_from.iter().filter_map(EnvSource::named) {
@@ -294,12 +361,17 @@ impl Graph {
 
     /// Whether no node depends on this one, so that its output is a result of the pipeline. In an Agentiflow, only the lead's is.
     pub fn is_final(&self, node: NodeIx) -> bool {
-        if self.graft_of(node).is_some() {
+        if self.graft_of(node).is_some() || self.role(node) == Role::Lister {
             return false;
         }
         let unused_group =
             |vertex: &Vertex| *vertex >= self.own_size() && self.edges.dependents(*vertex).is_empty();
         self.edges.dependents(node.0).iter().all(unused_group)
+    }
+
+    /// Whether some node may file findings, here or in a Pipeline that it calls.
+    pub fn files_findings(&self) -> bool {
+        self.spec.files_findings() || self.workflows().values().any(PipelineSpec::files_findings)
     }
 
     /// Whether a node lies on the way from a restart target to the node that restarts it.

@@ -8,7 +8,7 @@ use agentflow_crds::FieldPath;
 use super::build::Faults;
 use super::edges::{Edges, Vertex};
 use super::substitute::Substitution;
-use super::{Graph, NodeIx};
+use super::{Graph, NodeIx, Role};
 
 /// The most dependencies that the expanded nodes may list, a group counting as one.
 const MAX_DEPENDENCIES: usize = 20_000_000;
@@ -35,13 +35,15 @@ impl Graph {
         for position in 0..self.declarations.len() {
             self.mark_cycle(position, faults);
         }
+        self.refuse_endless_watches(faults);
+        self.work_out_covers();
     }
 
     fn link(&self, position: usize, group: Vertex, pairs: &mut Vec<(Vertex, Vertex)>, faults: &mut Faults) {
         let declaration = &self.declarations[position];
         let mut reported = HashSet::new();
-        for node in declaration.nodes() {
-            pairs.extend(declaration.is_group().then_some((node.0, group)));
+        for node in declaration.nodes().chain(self.own_lister(position)) {
+            pairs.extend(self.member(node).map(|_| (node.0, group)));
             for (index, name) in self.dependency_names(node).enumerate() {
                 match self.awaited(node, &name) {
                     Some(found) => pairs.extend(found.into_iter().map(|from| (from, node.0))),
@@ -73,16 +75,19 @@ impl Graph {
             return Some(members.scope(index).iter().map(|member| member.0).collect());
         }
         let group = || u32::try_from(*self.by_id.get(name)?).ok().map(|position| self.own_size() + position);
-        Some(vec![self.find(name).map(|found| found.0).or_else(group)?])
+        let single = self.find(name).filter(|found| self.role(*found) != Role::Lister);
+        Some(vec![single.filter(|found| self.graft_of(*found).is_none()).map(|it| it.0).or_else(group)?])
     }
 
-    /// The same for a dependency. A group without members stands for what they would have waited for.
+    /// The same for a dependency. A group without members stands for its lister and what they would wait for.
     fn awaited(&self, node: NodeIx, name: &str) -> Option<Vec<Vertex>> {
         let empty = |name| self.by_id.get(name).filter(|at| self.declarations[**at].range.is_empty());
         let Some(first) = empty(name) else { return self.vertices(node, name) };
         let (mut pending, mut seen, mut found) = (vec![first], HashSet::new(), Vec::new());
         while let Some(position) = pending.pop() {
-            for name in self.spec.nodes[*position].depends_on.iter().flatten().filter(|it| seen.insert(*it)) {
+            found.extend(self.declarations[*position].lister.map(|lister| lister.0));
+            let listed = self.spec.nodes[*position].depends_on.iter().flatten();
+            for name in listed.filter(|it| self.own_lister(*position).is_none() && seen.insert(*it)) {
                 match empty(name) {
                     Some(next) => pending.push(next),
                     None => found.extend(self.vertices(node, name).into_iter().flatten()),
@@ -92,8 +97,34 @@ impl Graph {
         Some(found)
     }
 
+    /// What `node` waits for, with no node twice.
+    pub(crate) fn awaited_by(&self, node: NodeIx) -> Vec<Vertex> {
+        let all: HashSet<_> = self.dependency_names(node).filter_map(|name| self.awaited(node, &name)).flatten().collect();
+        let is_in_listed_group = |vertex: Vertex| {
+            let group = || self.own_size() + u32::try_from(self.position(NodeIx(vertex))).unwrap_or_default();
+            vertex < self.own_size() && self.member(NodeIx(vertex)).is_some() && all.contains(&group())
+        };
+        all.iter().copied().filter(|vertex| !is_in_listed_group(*vertex)).collect()
+    }
+
+    /// `nodes` and all that follows them. A list is made once, so what follows a lister is left out.
+    pub(crate) fn with_followers(&self, nodes: Vec<NodeIx>) -> Vec<NodeIx> {
+        let is_lister = |vertex| vertex < self.own_size() && self.role(NodeIx(vertex)) == Role::Lister;
+        let found = self.edges.following(nodes.into_iter().map(|node| node.0).collect(), is_lister);
+        found.into_iter().filter(|vertex| *vertex < self.own_size() && !is_lister(*vertex)).map(NodeIx).collect()
+    }
+
+    /// Whether `node` waits for the node or the group `name`, directly or not.
+    pub(crate) fn comes_after(&self, node: NodeIx, name: &str) -> bool {
+        if self.dependency_names(node).any(|listed| listed == name) {
+            return true;
+        }
+        let starts = self.vertices(node, name).into_iter().flatten().flat_map(|it| self.nodes_of(it));
+        self.edges.following(starts.filter(|start| *start != node.0).collect(), |_| false).contains(&node.0)
+    }
+
     /// The node itself, or a group's members.
-    fn nodes_of(&self, vertex: Vertex) -> std::ops::Range<Vertex> {
+    pub(crate) fn nodes_of(&self, vertex: Vertex) -> std::ops::Range<Vertex> {
         match vertex.checked_sub(self.own_size()) {
             Some(position) => self.declarations[position as usize].range.clone(),
             None => vertex..vertex + 1,
@@ -123,10 +154,14 @@ impl Graph {
     pub fn first_dependent(
         &self,
         mut nodes: impl Iterator<Item = NodeIx>,
-        test: impl Fn(NodeIx) -> bool,
+        test: &dyn Fn(NodeIx) -> bool,
     ) -> Option<(NodeIx, NodeIx)> {
         let mut seen = HashSet::new();
         nodes.find_map(|node| {
+            if let Some(graft) = self.graft_of(node) {
+                let inner = graft.graph.first_dependent([graft.inner(node)].into_iter(), &|it| test(graft.outer(it)));
+                return inner.map(|(_, dependent)| (node, graft.outer(dependent)));
+            }
             let direct = self.edges.dependents(node.0).iter().filter(|vertex| seen.insert(**vertex));
             let mut dependents = direct.flat_map(|vertex| {
                 if *vertex < self.own_size() {
@@ -172,10 +207,30 @@ impl Graph {
             }
         }
         let ends = declaration.range.clone();
-        let starts =
+        let starts: Vec<_> =
             targets.into_iter().flat_map(|vertex| self.nodes_of(vertex)).chain(ends.clone()).collect();
+        if self.listers().next().is_some() {
+            let restarted = self.edges.following(starts.clone(), |vertex| ends.contains(&vertex));
+            faults.problems.extend(self.listers().find(|lister| restarted.contains(&lister.0)).map(|lister| {
+                FieldPath::node(position).key("onFailureRestart").problem(format!(
+                    "would list the members of `{}` again; move that group into a pipeline that a node calls",
+                    self.id(lister)
+                ))
+            }));
+        }
         let cycle = self.edges.between(starts, |vertex| ends.contains(&vertex));
         self.in_cycle.extend(cycle);
+    }
+
+    fn refuse_endless_watches(&self, faults: &mut Faults) {
+        for &(node, group) in &self.watchers {
+            let group = &self.declarations[group];
+            let following = self.edges.following(vec![node.0], |_| false);
+            if following.iter().any(|it| group.range.contains(it) || group.lister == Some(NodeIx(*it))) {
+                let message = format!("`{}` waits for this node, which would never end", group.id);
+                faults.problems.push(FieldPath::node(self.position(node)).key("schedule").problem(message));
+            }
+        }
     }
 
     fn refuse_loops(&self, faults: &mut Faults) {

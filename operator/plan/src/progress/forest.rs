@@ -1,23 +1,27 @@
 //! The progress of a whole run: that of its own graph, and of each graph grafted on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use agentflow_crds::Phase;
 use jiff::Timestamp;
 
 use super::{Event, NodeStatus, Progress, Tally};
-use crate::{Graph, NodeIx};
+use crate::{Current, Graft, Graph, NodeIx};
 
-/// The state of every node of a run. For a Pipeline it is its one [`Progress`].
+/// The state of every node of a run.
 #[derive(Clone, Debug)]
 pub struct Forest {
-    graph: Arc<Graph>,
+    graph: Current,
     own: Progress,
     grafts: Vec<Progress>,
-    /// The grafts with a node that waits for a slot, and those with one that waits for its next attempt.
+    /// The grafts with a node that waits for a slot, and those with one that waits for a time or for nothing.
     queued: BTreeSet<usize>,
-    retrying: BTreeSet<usize>,
+    eager: BTreeSet<usize>,
+    /// The latest graft of each node that has called a Pipeline.
+    calls: HashMap<NodeIx, usize>,
+    /// How many nodes of grafts hold a slot.
+    held: u32,
     total: Tally,
     changed: Vec<NodeIx>,
 }
@@ -32,28 +36,68 @@ impl Forest {
         if graph.mission().is_some() {
             own.apply(Event::Put(Self::LEAD, NodeStatus::Pending));
         }
-        let (queued, retrying) = Default::default();
-        Self { graph, total: own.total, own, grafts: Vec::new(), queued, retrying, changed: Vec::new() }
+        let (grafts, queued, eager, calls, changed) = Default::default();
+        Self { graph: Current(graph), total: own.total, own, grafts, queued, eager, calls, held: 0, changed }
     }
 
     /// Takes on the grafts that the graph has gained.
     pub fn grow(&mut self) {
         while let Some(graft) = self.graph.graft_at(self.grafts.len()) {
-            self.grafts.push(Progress::new(graft.graph.clone()));
-            self.note(graft.index, &Tally::default());
+            self.grafts.push(Progress::new(Arc::clone(&graft.graph)));
+            self.calls.extend(graft.caller.map(|caller| (caller, graft.index)));
+            self.note(graft.index, &Tally::default(), 0);
         }
     }
 
-    /// Takes in one event. A retry leaves grafts as they ended: the lead decides what to do again.
+    /// Takes on the members that `lister` has listed.
+    pub fn expand(&mut self, lister: NodeIx) {
+        if let Some((index, graph)) = self.graph.graft_of(lister).map(|it| (it.index, Arc::clone(&it.graph))) {
+            return self.change(index, |progress| progress.follow(graph));
+        }
+        let before = self.own.total;
+        self.own.follow(Arc::clone(&self.graph));
+        self.total.replace(&before, &self.own.total);
+    }
+
+    /// How many nodes the run has.
+    pub fn size(&self) -> usize {
+        self.graph.nodes().len()
+    }
+
+    /// The latest graft that a node has called.
+    pub fn called_by(&self, node: NodeIx) -> Option<&Graft> {
+        self.graph.graft_at(*self.calls.get(&node)?)
+    }
+
+    /// Continues the latest call of a node from what did not complete.
+    pub fn resume(&mut self, caller: NodeIx) {
+        self.calls.get(&caller).copied().into_iter().for_each(|graft| self.apply_to(graft, Event::Retry));
+    }
+
+    /// Whether a graft is one that nobody waits for, so that nothing in it may start.
+    fn is_closed(&self, graft: usize) -> bool {
+        let caller = self.graph.graft_at(graft).and_then(|graft| graft.caller);
+        caller.is_some_and(|it| self.status(it) != NodeStatus::Running || self.calls.get(&it) != Some(&graft))
+    }
+
+    /// Takes in one event. A retry leaves grafts as they ended: the lead or their caller decides what to do again.
     pub fn apply(&mut self, event: Event) {
         let node = match event {
             Event::Launched(node)
             | Event::Finished(node, ..)
             | Event::Cancel(node)
+            | Event::Omit(node)
+            | Event::Dismiss(node)
+            | Event::Rerun(node)
             | Event::Fund(node)
             | Event::Put(node, _) => Some(node),
             Event::Stop | Event::Abandon | Event::Starve | Event::Refund | Event::Retry => None,
         };
+        if let Event::Finished(caller, ..) = event
+            && let Some(&graft) = self.calls.get(&caller).filter(|it| self.grafts[**it].outcome().is_none())
+        {
+            self.apply_to(graft, Event::Abandon);
+        }
         if let Some((graft, node)) =
             node.and_then(|node| self.graph.graft_of(node).map(|it| (it.index, it.inner(node))))
         {
@@ -73,18 +117,24 @@ impl Forest {
     }
 
     fn apply_to(&mut self, graft: usize, event: Event) {
-        let before = self.grafts[graft].total;
-        self.grafts[graft].apply(event);
-        self.note(graft, &before);
+        if !(matches!(event, Event::Refund | Event::Fund(_)) && self.is_closed(graft)) {
+            self.change(graft, |progress| progress.apply(event));
+        }
     }
 
-    fn note(&mut self, index: usize, before: &Tally) {
+    fn change(&mut self, graft: usize, change: impl FnOnce(&mut Progress)) {
+        let (before, held) = (self.grafts[graft].total, self.grafts[graft].held);
+        change(&mut self.grafts[graft]);
+        self.note(graft, &before, held);
+    }
+
+    fn note(&mut self, index: usize, before: &Tally, held: u32) {
         let progress = &mut self.grafts[index];
         self.total.replace(before, &progress.total);
-        for (set, status) in
-            [(&mut self.queued, NodeStatus::Queued), (&mut self.retrying, NodeStatus::Retrying)]
-        {
-            _ = if progress.total.of(status) > 0 { set.insert(index) } else { set.remove(&index) };
+        self.held = self.held + progress.held - held;
+        let is_eager = progress.wake_at().or(progress.next_tick()).is_some() || progress.needs_no_slot();
+        for (set, belongs) in [(&mut self.queued, !progress.queued.is_empty()), (&mut self.eager, is_eager)] {
+            _ = if belongs { set.insert(index) } else { set.remove(&index) };
         }
         let graft = self.graph.graft_at(index);
         self.changed.extend(progress.take_changed().into_iter().filter_map(|node| Some(graft?.outer(node))));
@@ -92,29 +142,44 @@ impl Forest {
 
     /// The node to launch at `now`, when up to `slots` may be at work. A lead needs no slot.
     pub fn next(&self, now: Timestamp, slots: u32) -> Option<NodeIx> {
-        let has_slot = self.busy() < slots;
-        let waiting = self.retrying.iter().chain(self.queued.iter().take_while(|_| has_slot));
-        self.own.next(now, slots).or_else(|| {
-            waiting.filter_map(|index| self.graph.graft_at(*index)).find_map(|graft| {
-                let own_slots = if has_slot { graft.graph.spec().slots() } else { 0 };
-                self.grafts[graft.index].next(now, own_slots).map(|node| graft.outer(node))
-            })
-        })
+        let in_graft = |has_slot: bool, index: &usize| {
+            let graft = self.graph.graft_at(*index)?;
+            let own_slots = if has_slot { graft.graph.spec().slots() } else { 0 };
+            self.grafts[*index].next(now, own_slots).map(|node| graft.outer(node))
+        };
+        if self.graph.mission().is_some() {
+            let has_slot = self.held < slots;
+            let mut waiting = self.eager.iter().chain(self.queued.iter().take_while(|_| has_slot));
+            return self.own.next(now, slots).or_else(|| waiting.find_map(|it| in_graft(has_slot, it)));
+        }
+        // A call that has begun goes before the next, so that its time is not spent waiting for slots.
+        let has_slot = self.held + self.own.held < slots;
+        let mut waiting = self.eager.iter().chain(self.queued.iter().rev().take_while(|_| has_slot));
+        waiting.find_map(|it| in_graft(has_slot, it)).or_else(|| self.own.next(now, slots.saturating_sub(self.held)))
     }
 
     /// How many nodes of grafts hold a slot.
     pub fn busy(&self) -> u32 {
-        self.total.busy() - self.own.total.busy()
+        self.held
     }
 
     /// When [`next`](Self::next) will have something new without any event.
     pub fn wake_at(&self) -> Option<Timestamp> {
-        self.retrying
-            .iter()
-            .map(|index| &self.grafts[*index])
-            .chain([&self.own])
-            .filter_map(Progress::wake_at)
-            .min()
+        self.eager_ones().filter_map(Progress::wake_at).min()
+    }
+
+    /// When the first tick after `now` is due.
+    pub fn next_tick(&self, now: Timestamp) -> Option<Timestamp> {
+        self.eager_ones().flat_map(|it| &it.ticking).map(|(due, _)| *due).filter(|due| *due > now).min()
+    }
+
+    fn eager_ones(&self) -> impl Iterator<Item = &Progress> {
+        self.eager.iter().map(|index| &self.grafts[*index]).chain([&self.own])
+    }
+
+    /// The progress of the run's own graph.
+    pub fn own(&self) -> &Progress {
+        &self.own
     }
 
     /// How a Pipeline ended, once every node has. An Agentiflow is ended by its envelope.
@@ -127,7 +192,8 @@ impl Forest {
         &self.grafts[index]
     }
 
-    fn ask<T>(&self, node: NodeIx, question: impl Fn(&Progress, NodeIx) -> T) -> T {
+    /// Puts a question about a node to the progress of the graph that declares it.
+    pub fn ask<T>(&self, node: NodeIx, question: impl Fn(&Progress, NodeIx) -> T) -> T {
         match self.graph.graft_of(node) {
             Some(graft) => question(&self.grafts[graft.index], graft.inner(node)),
             None => question(&self.own, node),
@@ -184,6 +250,9 @@ impl Event {
             Self::Launched(_) => Self::Launched(node),
             Self::Finished(_, verdict, at) => Self::Finished(node, verdict, at),
             Self::Cancel(_) => Self::Cancel(node),
+            Self::Omit(_) => Self::Omit(node),
+            Self::Dismiss(_) => Self::Dismiss(node),
+            Self::Rerun(_) => Self::Rerun(node),
             Self::Fund(_) => Self::Fund(node),
             Self::Put(_, status) => Self::Put(node, status),
             other => other,

@@ -1,6 +1,10 @@
 //! Which node runs next. The state is a fold of events, so replaying a journal rebuilds it.
 
 mod forest;
+#[cfg(test)]
+mod growth_tests;
+mod periodic;
+mod prospect;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -15,8 +19,9 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use self::forest::Forest;
 pub use self::status::{NodeStatus, Tally};
-use self::waits::Waits;
-use crate::{Graph, NodeIx};
+use self::prospect::Skip;
+use self::waits::{Obstacles, Waits};
+use crate::{Graph, NodeIx, Role};
 
 /// Something that happened in a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +32,12 @@ pub enum Event {
     Finished(NodeIx, Verdict, Timestamp),
     /// Someone cancelled one node.
     Cancel(NodeIx),
+    /// The node's `when` does not hold.
+    Omit(NodeIx),
+    /// A periodic node has cancelled this member of its group.
+    Dismiss(NodeIx),
+    /// A periodic node wants this member to run once more.
+    Rerun(NodeIx),
     /// Someone cancelled the run.
     Stop,
     /// The run ends with nothing at work, although not every node has had its turn.
@@ -48,6 +59,8 @@ pub enum Event {
 pub enum Verdict {
     /// Well.
     Succeeded,
+    /// Well, and the next tick is due at this time.
+    Ticked(Timestamp),
     /// Badly.
     Failed,
     /// Badly, and another attempt would end the same way.
@@ -66,12 +79,22 @@ struct NodeState {
     failures: u32,
     /// Cycles that its failures have started.
     restarts: u32,
+    ticks: u32,
     has_result: bool,
+    skip: Option<Skip>,
+    /// Whether a periodic node has cancelled it.
+    is_dismissed: bool,
     /// Whether it has failed only because a budget let it go no further.
     is_unfunded: bool,
     /// What to do when the running attempt ends, whatever its verdict.
     afterwards: Option<Afterwards>,
     next_attempt: Option<Timestamp>,
+}
+
+impl NodeState {
+    fn as_obstacle(&self) -> Obstacles {
+        Obstacles::of(self.status, self.skip.is_some_and(Skip::is_omission))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,12 +103,15 @@ enum Afterwards {
     RunAgain,
     /// It was cancelled.
     NoRetry,
+    /// It was cancelled, to begin afresh.
+    Restart,
 }
 
 /// Why nothing new starts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Halt {
     FailFast,
+    Abandoned,
     Starved,
     Stopped,
 }
@@ -96,8 +122,14 @@ pub struct Progress {
     graph: Arc<Graph>,
     nodes: Vec<NodeState>,
     waits: Waits,
-    queued: BTreeSet<NodeIx>,
+    /// In the order in which they start.
+    queued: BTreeSet<(Role, NodeIx)>,
     retrying: BTreeSet<(Timestamp, NodeIx)>,
+    ticking: BTreeSet<(Timestamp, NodeIx)>,
+    /// Ticks take turns with other nodes, or a slow one would keep the only slot from its own group.
+    has_just_ticked: bool,
+    /// How many nodes hold a slot.
+    held: u32,
     total: Tally,
     by_declaration: Vec<Tally>,
     halt: Option<Halt>,
@@ -110,19 +142,40 @@ impl Progress {
     /// A run in which nothing has happened.
     pub fn new(graph: Arc<Graph>) -> Self {
         let mut progress = Self {
-            nodes: vec![NodeState::default(); graph.own_nodes().len()],
-            waits: Waits::new(&graph),
+            nodes: Vec::new(),
+            waits: Waits::default(),
             queued: BTreeSet::new(),
             retrying: BTreeSet::new(),
-            total: Tally::pending(graph.own_nodes().len()),
-            by_declaration: graph.declarations().iter().map(|it| Tally::pending(it.nodes().len())).collect(),
+            ticking: BTreeSet::new(),
+            has_just_ticked: false,
+            held: 0,
+            total: Tally::default(),
+            by_declaration: Vec::new(),
             halt: None,
-            affected: graph.own_nodes().collect(),
+            affected: Vec::new(),
             changed: Vec::new(),
-            graph,
+            graph: graph.clone(),
         };
-        progress.settle();
+        progress.follow(graph);
         progress
+    }
+
+    /// Goes on with a graph that has all the nodes of its present one, in their places.
+    fn follow(&mut self, graph: Arc<Graph>) {
+        self.nodes.resize(graph.own_size() as usize, NodeState::default());
+        let tally = |nodes: &mut dyn Iterator<Item = NodeIx>| nodes.map(|node| self.nodes[node.index()].status).collect();
+        let of_declaration = |(position, declaration): (usize, &crate::Declaration)| match declaration.nodes().len() {
+            0 => tally(&mut graph.own_lister(position).into_iter()),
+            _ => tally(&mut declaration.nodes()),
+        };
+        self.by_declaration = graph.declarations().iter().enumerate().map(of_declaration).collect();
+        (self.total, self.waits) = (tally(&mut graph.own_nodes()), Waits::new(&graph));
+        for node in graph.own_nodes() {
+            let change = (NodeState::default().as_obstacle(), self.nodes[node.index()].as_obstacle());
+            self.waits.spread(&graph, node.0, change, &mut self.affected);
+        }
+        (self.affected, self.graph) = (graph.own_nodes().collect(), graph);
+        self.settle();
     }
 
     /// Takes in one event.
@@ -130,10 +183,14 @@ impl Progress {
         match event {
             Event::Launched(node) => {
                 self.nodes[node.index()].attempts += 1;
+                self.has_just_ticked = self.graph.watchers.iter().any(|(watcher, _)| *watcher == node);
                 self.set(node, NodeStatus::Running);
             }
             Event::Finished(node, verdict, at) => self.finish(node, verdict, at),
             Event::Cancel(node) => self.cancel(node),
+            Event::Omit(node) => self.skip(node, Skip::Unwanted),
+            Event::Dismiss(node) => self.dismiss(node),
+            Event::Rerun(node) => self.rerun(node),
             Event::Stop => {
                 self.halt = Some(Halt::Stopped);
                 self.graph.own_nodes().for_each(|node| self.cancel(node));
@@ -142,7 +199,7 @@ impl Progress {
                 while let Some((_, node)) = self.retrying.first() {
                     self.set(*node, NodeStatus::Failed);
                 }
-                self.halt_for(Some(Halt::FailFast));
+                self.halt_for(Some(Halt::Abandoned));
             }
             Event::Starve if self.halt != Some(Halt::Stopped) => {
                 while let Some((_, node)) = self.retrying.first() {
@@ -153,7 +210,7 @@ impl Progress {
             Event::Refund if self.halt == Some(Halt::Starved) => self.lift_halt(),
             Event::Fund(node) if self.is_unfunded(node) && self.halt != Some(Halt::Stopped) => {
                 self.reset(node);
-                if self.halt == Some(Halt::FailFast) {
+                if matches!(self.halt, Some(Halt::FailFast | Halt::Abandoned)) {
                     self.lift_halt();
                 }
             }
@@ -162,15 +219,7 @@ impl Progress {
                 (self.halt, self.nodes[node.index()].is_unfunded) = (None, false);
                 self.set(node, status);
             }
-            Event::Retry => {
-                self.halt = None;
-                for node in self.graph.own_nodes() {
-                    if self.status(node) != NodeStatus::Completed {
-                        self.nodes[node.index()].restarts = 0;
-                        self.reset(node);
-                    }
-                }
-            }
+            Event::Retry => self.retry(),
         }
         self.settle();
     }
@@ -178,7 +227,15 @@ impl Progress {
     /// The node to launch at `now`, when up to `slots` may be at work.
     pub fn next(&self, now: Timestamp, slots: u32) -> Option<NodeIx> {
         let due = self.retrying.first().filter(|(at, _)| *at <= now).map(|(_, node)| *node);
-        due.or_else(|| self.queued.first().copied().filter(|_| self.total.busy() < slots))
+        let (first, has_slot) = (self.queued.first(), self.held < slots);
+        let tick = self.ticking.first().filter(|(at, _)| *at <= now && has_slot);
+        let tick = tick.filter(|_| first.is_none() || !self.has_just_ticked).map(|(_, node)| *node);
+        due.or(tick).or_else(|| first.filter(|_| has_slot || self.needs_no_slot()).map(|(_, node)| *node))
+    }
+
+    /// Whether the first queued node starts without a free slot. A call waits for one, and leaves it to its nodes.
+    fn needs_no_slot(&self) -> bool {
+        self.queued.first().is_some_and(|(role, _)| matches!(role, Role::Gate | Role::Lister))
     }
 
     /// When [`next`](Self::next) will have something new without any event.
@@ -193,6 +250,9 @@ impl Progress {
             Some(Halt::Stopped) => Phase::Cancelled,
             halt if self.graph.is_awaiting() => halt.map(|_| Phase::Failed)?,
             Some(Halt::Starved) if counts.skipped > 0 => Phase::Failed,
+            None | Some(Halt::FailFast) if self.graph.tolerates_any() => {
+                self.faults().next().map_or(Phase::Completed, |_| Phase::Failed)
+            }
             _ if counts.failed > 0 => Phase::Failed,
             _ => Phase::Completed,
         })
@@ -220,7 +280,7 @@ impl Progress {
 
     /// Whether a running node is to be stopped.
     pub fn is_cancelling(&self, node: NodeIx) -> bool {
-        self.nodes[node.index()].afterwards == Some(Afterwards::NoRetry)
+        matches!(self.nodes[node.index()].afterwards, Some(Afterwards::NoRetry | Afterwards::Restart))
     }
 
     /// Counts for the whole run.
@@ -242,8 +302,9 @@ impl Progress {
         let state = &mut self.nodes[node.index()];
         state.has_result = true;
         match (verdict, state.afterwards.take()) {
-            (_, Some(Afterwards::RunAgain)) => self.reset(node),
-            (Verdict::Succeeded, _) => self.set(node, NodeStatus::Completed),
+            (_, Some(Afterwards::RunAgain | Afterwards::Restart)) => self.reset(node),
+            (Verdict::Ticked(due), None) => self.rest(node, due),
+            (Verdict::Succeeded | Verdict::Ticked(_), _) => self.set(node, NodeStatus::Completed),
             (Verdict::Cancelled, _) | (_, Some(Afterwards::NoRetry)) => self.set(node, NodeStatus::Cancelled),
             (Verdict::Unfunded, None) => self.starve(node),
             (Verdict::Failed | Verdict::Hopeless, None) => {
@@ -271,23 +332,50 @@ impl Progress {
             return self.give_up(node);
         }
         state.restarts += 1;
-        for other in self.graph.restarted_by(node) {
-            match self.status(other) {
-                NodeStatus::Running => {
-                    self.nodes[other.index()].afterwards.get_or_insert(Afterwards::RunAgain);
-                }
-                NodeStatus::Completed | NodeStatus::Failed | NodeStatus::Retrying => self.reset(other),
-                _ => {}
-            }
-        }
+        self.start_over(self.graph.restarted_by(node));
         self.reset(node);
         // Its output is the feedback that the next pass reads.
         self.nodes[node.index()].has_result = true;
     }
 
+    /// Has nodes whose inputs have changed run again.
+    fn start_over(&mut self, nodes: Vec<NodeIx>) {
+        for node in nodes {
+            let state = &mut self.nodes[node.index()];
+            match state.status {
+                NodeStatus::Running => _ = state.afterwards.get_or_insert(Afterwards::RunAgain),
+                NodeStatus::Completed | NodeStatus::Failed | NodeStatus::Retrying => self.reset(node),
+                _ if state.skip == Some(Skip::Unwanted) => self.reset(node),
+                _ => {}
+            }
+        }
+    }
+
+    /// What has not completed runs again, and so does what had to do without it.
+    fn retry(&mut self) {
+        self.halt = None;
+        let is_kept = |state: &NodeState| {
+            matches!(state.status, NodeStatus::Completed | NodeStatus::Running) || state.skip == Some(Skip::Unwanted)
+        };
+        let (kept, unfinished): (Vec<_>, Vec<_>) = self.graph.own_nodes().partition(|it| is_kept(&self.nodes[it.index()]));
+        let made_do = |node: &NodeIx| {
+            let obstacles = self.waits.of(node.0);
+            obstacles.failed + obstacles.absent > 0 && self.graph.declared(*node).is_tolerant()
+        };
+        self.start_over(self.graph.with_followers(kept.into_iter().filter(made_do).collect()));
+        for node in unfinished {
+            self.nodes[node.index()].restarts = 0;
+            self.reset(node);
+        }
+    }
+
     fn give_up(&mut self, node: NodeIx) {
         self.set(node, NodeStatus::Failed);
-        if self.halt.is_none() && self.graph.spec().fail_fast == Some(true) {
+        self.fail_fast(node);
+    }
+
+    fn fail_fast(&mut self, node: NodeIx) {
+        if self.halt.is_none() && self.graph.spec().fail_fast == Some(true) && self.is_fault(node) {
             self.halt_for(Some(Halt::FailFast));
         }
     }
@@ -304,8 +392,8 @@ impl Progress {
     }
 
     fn lift_halt(&mut self) {
-        if self.graph.spec().fail_fast == Some(true) && self.total.of(NodeStatus::Failed) > 0 {
-            self.halt = Some(Halt::FailFast);
+        if self.graph.spec().fail_fast == Some(true) && self.faults().next().is_some() {
+            self.halt_for(Some(Halt::FailFast));
         } else {
             self.halt_for(None);
         }
@@ -322,48 +410,73 @@ impl Progress {
     fn reset(&mut self, node: NodeIx) {
         self.set(node, NodeStatus::Pending);
         let state = &mut self.nodes[node.index()];
-        (state.failures, state.has_result, state.is_unfunded) = (0, false, false);
+        (state.failures, state.has_result, state.is_unfunded, state.is_dismissed) = (0, false, false, false);
         self.affected.push(node);
     }
 
     /// Brings every node that has not started into line with its dependencies.
     fn settle(&mut self) {
-        while let Some(node) = self.affected.pop() {
-            if !matches!(self.status(node), NodeStatus::Pending | NodeStatus::Queued | NodeStatus::Skipped) {
-                continue;
+        loop {
+            let mut short = Vec::new();
+            while let Some(node) = self.affected.pop() {
+                let NodeState { status, skip, .. } = self.nodes[node.index()];
+                let is_open = matches!(status, NodeStatus::Pending | NodeStatus::Queued | NodeStatus::Skipped);
+                match (is_open && skip != Some(Skip::Unwanted)).then(|| self.prospect(node)) {
+                    Some(Ok(status)) => self.set(node, status),
+                    Some(Err(skip)) => {
+                        short.extend((skip == Skip::Short).then_some(node));
+                        self.skip(node, skip);
+                    }
+                    None => {}
+                }
             }
-            let obstacles = self.waits.of(node);
-            let blocked = obstacles.absent > 0 || obstacles.failed > 0 && !self.graph.is_in_cycle(node);
-            if blocked || self.halt.is_some() || self.graph.spares(node) {
-                self.nodes[node.index()].has_result = false;
-                self.set(node, NodeStatus::Skipped);
-            } else {
-                self.set(
-                    node,
-                    if obstacles.unsettled == 0 { NodeStatus::Queued } else { NodeStatus::Pending },
-                );
+            // Only now is it sure that no dependency is about to come back.
+            for node in short {
+ self.fail_fast(node);
+}
+            self.follow_watched_groups();
+            if self.affected.is_empty() {
+                return self.affected.shrink_to(1024);
             }
         }
-        self.affected.shrink_to(1024);
+    }
+
+    fn skip(&mut self, node: NodeIx, why: Skip) {
+        self.nodes[node.index()].has_result = false;
+        self.put(node, NodeStatus::Skipped, Some(why));
     }
 
     fn set(&mut self, node: NodeIx, new: NodeStatus) {
+        self.put(node, new, None);
+    }
+
+    fn put(&mut self, node: NodeIx, new: NodeStatus, skip: Option<Skip>) {
         let state = &mut self.nodes[node.index()];
-        let old = std::mem::replace(&mut state.status, new);
+        let (old, before) = (state.status, state.as_obstacle());
+        (state.status, state.skip) = (new, skip);
         if let Some(due) = state.next_attempt.take() {
             self.retrying.remove(&(due, node));
+            self.ticking.remove(&(due, node));
         }
+        self.waits.spread(&self.graph, node.0, (before, state.as_obstacle()), &mut self.affected);
         if old == new {
             return;
         }
+        let (role, position) = (self.graph.role(node), self.graph.position(node));
+        // Calls take their turn among the other nodes.
+        let place = (role.min(Role::Work), node);
         if old == NodeStatus::Queued {
-            self.queued.remove(&node);
+            self.queued.remove(&place);
         } else if new == NodeStatus::Queued {
-            self.queued.insert(node);
+            self.queued.insert(place);
         }
+        let holds = |it| u32::from(role.needs_worker() && matches!(it, NodeStatus::Running | NodeStatus::Retrying));
+        self.held = self.held + holds(new) - holds(old);
         self.total.shift(old, new);
-        self.by_declaration[self.graph.position(node)].shift(old, new);
-        self.waits.update(&self.graph, node, (old, new), &mut self.affected);
+        // A group's lister stands for it only while it has no members.
+        if role != Role::Lister || self.graph.declarations()[position].nodes().len() == 0 {
+            self.by_declaration[position].shift(old, new);
+        }
         self.changed.push(node);
     }
 }

@@ -55,13 +55,15 @@ impl NodeStatus {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally([u32; NodeStatus::COUNT]);
 
-impl Tally {
-    pub(super) fn pending(nodes: usize) -> Self {
+impl FromIterator<NodeStatus> for Tally {
+    fn from_iter<I: IntoIterator<Item = NodeStatus>>(statuses: I) -> Self {
         let mut tally = Self::default();
-        tally.0[NodeStatus::Pending as usize] = u32::try_from(nodes).unwrap_or(u32::MAX);
+        statuses.into_iter().for_each(|status| tally.0[status as usize] += 1);
         tally
     }
+}
 
+impl Tally {
     pub(super) fn shift(&mut self, from: NodeStatus, to: NodeStatus) {
         self.0[from as usize] -= 1;
         self.0[to as usize] += 1;
@@ -74,7 +76,7 @@ impl Tally {
         }
     }
 
-    /// How many hold a slot.
+    /// How many are at work, or between two attempts.
     pub fn busy(&self) -> u32 {
         self.of(NodeStatus::Running) + self.of(NodeStatus::Retrying)
     }

@@ -10,31 +10,37 @@ pub(super) struct Obstacles {
     pub(super) failed: u32,
     /// Skipped or cancelled.
     pub(super) absent: u32,
+    /// Left out by a condition, and so in nobody's way.
+    pub(super) omitted: u32,
 }
 
 impl Obstacles {
     /// What one dependency with this status amounts to.
-    fn of(status: NodeStatus) -> Self {
+    pub(super) fn of(status: NodeStatus, is_omitted: bool) -> Self {
         Self {
             unsettled: (!status.phase().is_terminal()).into(),
             failed: (status == NodeStatus::Failed).into(),
-            absent: matches!(status, NodeStatus::Skipped | NodeStatus::Cancelled).into(),
+            absent: (matches!(status, NodeStatus::Skipped | NodeStatus::Cancelled) && !is_omitted).into(),
+            omitted: is_omitted.into(),
         }
     }
 
     /// What a group with these members amounts to, as one dependency.
     fn as_one(self) -> Self {
-        Self { unsettled: self.unsettled.min(1), failed: self.failed.min(1), absent: self.absent.min(1) }
+        let [unsettled, failed, absent, omitted] =
+            [self.unsettled, self.failed, self.absent, self.omitted].map(|count| count.min(1));
+        Self { unsettled, failed, absent, omitted }
     }
 
     fn swap(&mut self, old: Self, new: Self) {
         self.unsettled = self.unsettled + new.unsettled - old.unsettled;
         self.failed = self.failed + new.failed - old.failed;
         self.absent = self.absent + new.absent - old.absent;
+        self.omitted = self.omitted + new.omitted - old.omitted;
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Waits(Vec<Obstacles>);
 
 impl Waits {
@@ -44,22 +50,12 @@ impl Waits {
         Self(waits.map(|unsettled| Obstacles { unsettled, ..Obstacles::default() }).collect())
     }
 
-    pub(super) fn of(&self, node: NodeIx) -> Obstacles {
-        self.0[node.index()]
+    pub(super) fn of(&self, vertex: Vertex) -> Obstacles {
+        self.0[vertex as usize]
     }
 
-    /// Records that `node` changed its status, and adds the nodes that this concerns to `affected`.
-    pub(super) fn update(
-        &mut self,
-        graph: &Graph,
-        node: NodeIx,
-        (old, new): (NodeStatus, NodeStatus),
-        affected: &mut Vec<NodeIx>,
-    ) {
-        self.spread(graph, node.0, (Obstacles::of(old), Obstacles::of(new)), affected);
-    }
-
-    fn spread(
+    /// Records that `from` has changed as a dependency, and adds the nodes that this concerns to `affected`.
+    pub(super) fn spread(
         &mut self,
         graph: &Graph,
         from: Vertex,

@@ -9,13 +9,14 @@ use agentflow_template::{Reference, Sketch, Value};
 
 use super::context::Context;
 use super::preview::StandIns;
-use super::{language, template};
+use super::{expression, language, template};
 use crate::graph::Faults;
-use crate::{Graph, lazy};
+use crate::{Graph, NodeIx, lazy};
 
 /// Refuses names that no node of the declaration at `position` could look up, and values in places
 /// where its `agents` could not take them as text.
 pub(crate) fn check(graph: &Arc<Graph>, position: usize, agents: &BTreeSet<Agent>, faults: &mut Faults) {
+    check_snippets(graph, position, faults);
     let path = FieldPath::node(position).key("prompt");
     let at = |line, message| Problem { text_line: line, ..path.problem(message) };
     let template = match template(graph, position) {
@@ -29,7 +30,7 @@ pub(crate) fn check(graph: &Arc<Graph>, position: usize, agents: &BTreeSet<Agent
     }
 
     for reference in template.references().iter().filter(|reference| !reference.guarded) {
-        let problem = undefined(graph, position, reference, faults);
+        let problem = undefined(graph, (position, None), reference, faults);
         faults.problems.extend(problem.map(|message| at(Some(reference.line), message)));
     }
     for language in agents.iter().copied().filter_map(language) {
@@ -49,19 +50,48 @@ pub(crate) fn check(graph: &Arc<Graph>, position: usize, agents: &BTreeSet<Agent
     }
 }
 
-fn undefined(graph: &Arc<Graph>, position: usize, reference: &Reference, faults: &Faults) -> Option<String> {
+fn check_snippets(graph: &Arc<Graph>, position: usize, faults: &mut Faults) {
+    let declaration = &graph.declarations()[position];
+    for snippet in expression::snippets(&graph.spec().nodes[position], &FieldPath::node(position)) {
+        let lister = graph.own_lister(position).filter(|_| snippet.is_for_lister);
+        let Some(node) = lister.or(declaration.nodes().next()) else { continue };
+        let problems: Vec<_> = match expression::compile(graph, node, &snippet.source) {
+            Err(error) => vec![error.message],
+            Ok(template) => (template.references().iter())
+                .filter_map(|it| {
+                    let unknown = (!it.guarded).then(|| undefined(graph, (position, lister), it, faults)).flatten();
+                    unknown.or_else(|| read_too_early(graph, node, it).filter(|_| faults.problems.is_empty()))
+                })
+                .collect(),
+        };
+        faults.problems.extend(problems.into_iter().map(|message| snippet.place.problem(message)));
+    }
+}
+
+/// What decides the shape of a run must not depend on which node is faster. A cycle's feedback is meant to.
+fn read_too_early(graph: &Graph, node: NodeIx, reference: &Reference) -> Option<String> {
+    let [root, id, ..] = &reference.path[..] else { return None };
+    let is_early = ["nodes", "fanouts"].contains(&&**root) && !graph.is_in_cycle(node) && !graph.comes_after(node, id);
+    is_early.then(|| format!("reads `{id}`, which may not have run by then; add it to `dependsOn`"))
+}
+
+/// The reader is the declaration's `lister`, or else each of its nodes.
+fn undefined(graph: &Arc<Graph>, (position, lister): (usize, Option<NodeIx>), reference: &Reference, faults: &Faults) -> Option<String> {
     let declaration = &graph.declarations()[position];
     let path: Vec<_> = reference.path.iter().map(String::as_str).collect();
     let about_item = !matches!(path[..], ["nodes" | "fanouts" | "pipeline" | "inputs", ..]);
+    let is_group = |id| graph.declaration(id).is_some_and(crate::Declaration::is_group);
+    let members = declaration.members.as_ref().filter(|_| lister.is_none());
     match path[..] {
+        [root, ..] if members.is_some_and(|it| it.is_unknown() && it.answers_to(root)) => return None,
         ["nodes" | "fanouts", id, ..] if faults.hides(id) => return None,
-        ["nodes", id, ..] if graph.find(id).is_none() => {
+        ["nodes", id, ..] if graph.find(id).is_none() || is_group(id) => {
             return Some(match graph.declaration(id) {
                 Some(_) => format!("`{id}` is a group; write `fanouts.{id}`, or name one member"),
                 None => graph.unknown(id),
             });
         }
-        ["fanouts", id, ..] if graph.find(id).is_some() => {
+        ["fanouts", id, ..] if graph.find(id).is_some() && !is_group(id) => {
             return Some(format!("`{id}` is not a group; write `nodes.{id}`"));
         }
         // Looking these up needs a task or members, which a faulty node may lack.
@@ -71,8 +101,8 @@ fn undefined(graph: &Arc<Graph>, position: usize, reference: &Reference, faults:
     }
     // Members may differ, and a template may tell them apart. So one that has the field is enough.
     let context = Context::new(graph.clone(), Arc::new(StandIns(graph.clone())));
-    let differ = about_item && declaration.members.as_ref().is_some_and(|members| members.differ());
-    let members = declaration.nodes().take(if differ { usize::MAX } else { 1 });
+    let differ = about_item && members.is_some_and(|members| members.differ());
+    let members = lister.into_iter().chain(declaration.nodes()).take(if differ { usize::MAX } else { 1 });
     let mut failures = members.map(|node| walk(context.root(node), &path).err());
     let first = failures.next()??;
     failures.all(|failure| failure.is_some()).then_some(first)

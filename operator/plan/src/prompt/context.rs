@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use strum::VariantArray;
 
 use super::{Artifact, Results, Text, bytes, pipeline};
-use crate::{Graph, NodeIx, NodeStatus, lazy};
+use crate::{Graph, NodeIx, NodeStatus, Role, lazy};
 
 /// In `item`, these win over a member's fields of the same name.
 pub(super) const NODE_FIELDS_OF_ITEM: [&str; 4] = ["id", "agent", "depends_on", "fanout_group"];
@@ -117,7 +117,15 @@ impl Context {
             "scope" => scope.get_or_init(|| this.scope(node)).clone(),
             _ => NODE_FIELDS_OF_ITEM.contains(&key).then(|| pipeline::node_field(&this.graph, node, key))?,
         });
-        [own].into_iter().chain(self.member_fields(node)).collect()
+        [own].into_iter().chain(self.member_fields(node)).chain(self.tick_fields(node)).collect()
+    }
+
+    fn tick_fields(&self, node: NodeIx) -> Option<Value> {
+        (self.graph.role(node) == Role::Periodic).then(|| {
+            let (number, began) = self.results.tick(node);
+            let schedule = pipeline::node_field(&self.graph, node, "schedule").into();
+            Value::from_pairs([("tick_number", Value::from(number)), ("tick_started_at", began.into()), ("schedule", schedule)])
+        })
     }
 
     fn member_fields(&self, node: NodeIx) -> Option<Value> {

@@ -3,6 +3,7 @@
 mod bytes;
 mod check;
 mod context;
+mod expression;
 mod paths;
 mod pipeline;
 mod preview;
@@ -16,6 +17,7 @@ use strum::{IntoStaticStr, VariantArray};
 
 pub(crate) use self::check::check;
 use self::context::Context;
+pub use self::expression::Scope;
 pub use self::preview::preview;
 use crate::graph::Members;
 use crate::{Graph, NodeIx, NodeStatus};
@@ -33,6 +35,8 @@ pub trait Results: Send + Sync {
     fn text(&self, node: NodeIx, text: Text) -> Result<Option<Vec<u8>>, String>;
     /// A node's trace events, as a list.
     fn trace(&self, node: NodeIx) -> Result<serde_json::Value, String>;
+    /// The number of a periodic node's tick, from 1, and when it began.
+    fn tick(&self, node: NodeIx) -> (u32, String);
     /// Where the launched node will find a file of `node`, or with `None` the directory of them all.
     fn artifact(&self, node: NodeIx, artifact: Option<Artifact>) -> String;
 }

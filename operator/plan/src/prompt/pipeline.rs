@@ -1,6 +1,6 @@
 //! The expanded spec as templates see it, in the spelling of plain files.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use agentflow_template::{Value, from_json};
 use serde_json::Value as Json;
@@ -41,9 +41,12 @@ pub(super) fn value(graph: &Arc<Graph>) -> Value {
                 "agent_defaults" => plain(&graph, &spec.agent_defaults.clone().unwrap_or_default()),
                 "local_target_defaults" => plain(&graph, &spec.local_target_defaults),
                 "fanouts" => groups(graph),
-                "nodes" => lazy::list(graph.own_size() as usize, move |index| {
-                    graph.node(index).map(|found| node(&graph, found)).into()
-                }),
+                "nodes" => {
+                    let nodes = OnceLock::<Vec<_>>::new();
+                    lazy::list(graph.own_count(), move |index| {
+                        node(&graph, nodes.get_or_init(|| graph.own_nodes().collect())[index])
+                    })
+                }
                 _ => return None,
             })
         },
@@ -80,6 +83,7 @@ pub(super) fn node_field(graph: &Graph, node: NodeIx, key: &str) -> Option<Value
         "depends_on" => graph.dependencies(node).into_iter().map(|dependency| graph.id(dependency)).collect(),
         "fanout_group" => Value::from(&graph.member(node)?.0.group),
         "fanout_member" => graph.member(node).map(|(members, index)| members.fields(index))?.into(),
+        "schedule" => plain(graph, &graph.task(node).schedule),
         _ => return None,
     })
 }

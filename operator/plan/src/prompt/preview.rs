@@ -32,6 +32,10 @@ impl Results for StandIns {
         Ok(serde_json::json!([]))
     }
 
+    fn tick(&self, _: NodeIx) -> (u32, String) {
+        (1, "<start of the tick>".into())
+    }
+
     fn artifact(&self, node: NodeIx, artifact: Option<Artifact>) -> String {
         format!("<artifacts>/{}/{}", self.0.id(node), artifact.map(Artifact::file_name).unwrap_or_default())
     }

@@ -61,6 +61,17 @@ pub(crate) async fn survey(
     tokio::task::spawn_blocking(survey).await.map_err(|error| error.to_string())?
 }
 
+/// The files that match. It blocks, and the error is for people.
+pub(crate) fn glob(asked: agentflow_link::changes::Glob, store: Option<&Path>) -> Result<Vec<String>, String> {
+    let root = Root { path: Some(".".into()), include: Some(asked.patterns), ..Root::default() };
+    let dir = local::expand_home(&asked.dir);
+    // No node may have run in it yet.
+    if !dir.exists() {
+        return Ok(Vec::new());
+    }
+    site(&dir, &[root], store)?.files(asked.limit as usize + 1)
+}
+
 pub(crate) fn site(dir: &Path, roots: &[Root], store: Option<&Path>) -> Result<Workspace, String> {
     let workspace = open(&Path::new(".").join(dir), Path::new(""), store)?;
     let scope = Scope::of(&workspace, roots)?;
@@ -82,7 +93,18 @@ impl Attempt {
     }
 
     /// The working directory, with the scope of the attempt's fleet.
-    pub(crate) fn site(&self, member: &Member) -> Result<Workspace, String> {
+    /// The files that match. It blocks, and the error is for people.
+pub(crate) fn glob(asked: agentflow_link::changes::Glob, store: Option<&Path>) -> Result<Vec<String>, String> {
+    let root = Root { path: Some(".".into()), include: Some(asked.patterns), ..Root::default() };
+    let dir = local::expand_home(&asked.dir);
+    // No node may have run in it yet.
+    if !dir.exists() {
+        return Ok(Vec::new());
+    }
+    site(&dir, &[root], store)?.files(asked.limit as usize + 1)
+}
+
+pub(crate) fn site(&self, member: &Member) -> Result<Workspace, String> {
         site(&self.pipeline_dir(), &member.roots, self.private_dir.as_deref())
     }
 

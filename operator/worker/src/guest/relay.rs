@@ -151,7 +151,7 @@ async fn listen(
                     proxy.receive(number, message, &body).await;
                 }
             }
-            ToHub::Hello(_) | ToHub::Surveyed(_) | ToHub::Compared(_) => {}
+            ToHub::Hello(_) | ToHub::Surveyed(_) | ToHub::Compared(_) | ToHub::Globbed(..) => {}
         }
         // Frames that are already read cost no system call, so a flood of them would hold the thread.
         tokio::task::consume_budget().await;

@@ -28,7 +28,7 @@ fn review(paths: &[&str]) -> Arc<Graph> {
         members_for(&ChangeList { files: paths.iter().map(file).collect(), ..ChangeList::default() });
     sample
         .unwrap()
-        .at_start()
+        .at_start().unwrap()
         .expanded(&["each", "fix"].map(|id| (id.into(), members.clone())).into())
         .unwrap()
 }
@@ -57,7 +57,7 @@ fn without_members_scripts_keep_their_order_and_no_model_is_called() {
 
 #[test]
 fn a_run_that_awaits_its_members_is_not_over_until_it_is_ended() {
-    let awaiting = build(json!({"nodes": [each(&json!({"agent": "claude"}))]})).unwrap().at_start();
+    let awaiting = build(json!({"nodes": [each(&json!({"agent": "claude"}))]})).unwrap().at_start().unwrap();
     assert!(awaiting.size() == 0 && awaiting.calls_models());
     for (event, phase) in [(Event::Stop, Phase::Cancelled), (Event::Starve, Phase::Failed)] {
         let mut progress = Progress::new(awaiting.clone());

@@ -1,0 +1,70 @@
+//! How a run's graph grows: by the members of a list, and by the Pipelines that its nodes call.
+
+use std::io;
+
+use agentflow_crds::{InputValues, Problem};
+use agentflow_plan::{Graph, NodeIx};
+use serde_json::Value;
+
+use super::State;
+
+/// A node's latest call.
+#[derive(Debug)]
+pub(super) struct Call {
+    attempt: u32,
+    inputs: InputValues,
+}
+
+/// `problems` as one error.
+pub(crate) fn refusal(problems: Vec<Problem>) -> io::Error {
+    io::Error::other(problems.into_iter().map(|it| it.to_string()).collect::<Vec<_>>().join("; "))
+}
+
+impl State {
+    /// Makes room for the nodes that the graph has gained.
+    pub(crate) fn grow(&mut self) {
+        self.progress.grow();
+        let size = self.progress.size();
+        self.latest.resize(size, None);
+        self.clock.grow(size);
+    }
+
+    pub(super) fn take_list(&mut self, graph: &Graph, lister: NodeIx, values: &[Value]) -> io::Result<()> {
+        graph.adopt(graph.with_list(lister, values).map_err(refusal)?);
+        self.progress.expand(lister);
+        self.grow();
+        Ok(())
+    }
+
+    /// Whether the running attempt of a node has started its Pipeline.
+    pub fn has_called(&self, node: NodeIx) -> bool {
+        self.calls.get(&node).is_some_and(|call| call.attempt == self.progress.attempts(node))
+    }
+
+    /// Whether a call with these `inputs` is the very work that the node's last one left unfinished.
+    pub fn may_resume(&self, graph: &Graph, node: NodeIx, inputs: &InputValues) -> bool {
+        let last = self.latest[node.index()];
+        self.calls.get(&node).is_some_and(|call| call.inputs == *inputs)
+            && last.is_some_and(|at| !self.history[at as usize].succeeded)
+            && graph.dependencies(node).into_iter().all(|it| self.latest[it.index()] < last)
+    }
+
+    pub(super) fn take_call(&mut self, graph: &Graph, node: NodeIx, inputs: InputValues, resumes: bool) -> io::Result<()> {
+        let attempt = self.progress.attempts(node);
+        if resumes {
+            self.progress.resume(node);
+        } else {
+            let callee = graph.callee(node, &inputs).map_err(refusal)?;
+            graph.graft(format!("{}#{attempt}", graph.id(node)), &callee, true, Some(node)).map_err(refusal)?;
+            self.grow();
+        }
+        self.calls.insert(node, Call { attempt, inputs });
+        Ok(())
+    }
+
+    /// The worker that holds what a node without one has passed on: its dependencies' edits, and those of its call.
+    pub(super) fn edits_behind(&self, graph: &Graph, node: NodeIx) -> Option<u32> {
+        let called = self.progress.called_by(node).into_iter().flat_map(agentflow_plan::Graft::nodes);
+        called.chain(graph.dependencies(node)).find_map(|it| self.result(it)?.edited_on)
+    }
+}
