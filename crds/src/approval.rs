@@ -35,7 +35,8 @@ impl Approval {
 
     fn read(value: &str) -> Option<Self> {
         let (verdict, comment) = value.split_once(':').unwrap_or((value, ""));
-        let approved = [("approve", true), ("reject", false)].into_iter().find(|it| it.0 == verdict.trim())?.1;
+        let approved =
+            [("approve", true), ("reject", false)].into_iter().find(|it| it.0 == verdict.trim())?.1;
         Some(Self { approved, comment: comment.trim().into() })
     }
 }

@@ -67,7 +67,9 @@ impl PipelineSpec {
     /// Each node that calls another Pipeline, with the place of its `pipeline`.
     pub fn calls(&self) -> impl Iterator<Item = (FieldPath, &Call)> {
         let nodes = self.nodes.iter().enumerate();
-        nodes.filter_map(|(at, node)| node.pipeline.as_deref().map(|it| (FieldPath::node(at).key("pipeline"), it)))
+        nodes.filter_map(|(at, node)| {
+            node.pipeline.as_deref().map(|it| (FieldPath::node(at).key("pipeline"), it))
+        })
     }
 }
 
@@ -79,7 +81,9 @@ impl Node {
 
     pub(crate) fn check_control(&self, report: &mut Report) {
         let is_quorum = self.min_completed.as_ref().is_none_or(|quorum| quorum.of(0).is_some());
-        report.key("minCompleted").require(is_quorum, "must be a whole number, or a share from `0%` to `100%`");
+        report
+            .key("minCompleted")
+            .require(is_quorum, "must be a whole number, or a share from `0%` to `100%`");
         let is_either = self.min_completed.is_none() || self.always != Some(true);
         report.key("always").require(is_either, "cannot go with `minCompleted`");
         if self.depends_on.as_ref().is_none_or(Vec::is_empty) {
@@ -88,7 +92,9 @@ impl Node {
         self.when.iter().for_each(|condition| report.key("when").not_blank(condition));
         if let Some(call) = &self.pipeline {
             report.key("pipeline").key("name").object_name(Some(&call.name));
-            report.key("prompt").require(self.prompt.is_empty(), "cannot go with `pipeline`; pass text in `inputs`");
+            report
+                .key("prompt")
+                .require(self.prompt.is_empty(), "cannot go with `pipeline`; pass text in `inputs`");
         }
     }
 }

@@ -27,7 +27,8 @@ impl<'a> Layers<'a> {
     fn weakest_first(&self) -> [Option<&'a Settings>; 3] {
         let of_agent = self.agent.and_then(|agent| self.spec.agent_defaults.as_ref()?.get(&agent));
         // They describe programs, and a gate's timeout is not one of a program.
-        let for_all = self.spec.node_defaults.as_ref().filter(|_| !self.agent.is_some_and(Agent::needs_no_worker));
+        let for_all =
+            self.spec.node_defaults.as_ref().filter(|_| !self.agent.is_some_and(Agent::needs_no_worker));
         [for_all, of_agent, Some(self.own)]
     }
 

@@ -7,7 +7,8 @@ use crate::conformance::pipeline;
 use crate::support::{Lab, assert_has, eventually, gate, kill, plain};
 
 fn apply_with(lab: &Lab, callees: &[(&str, Value)], spec: Value) {
-    let callees = callees.iter().map(|(name, nodes)| pipeline(name, json!({"template": true, "nodes": nodes})));
+    let callees =
+        callees.iter().map(|(name, nodes)| pipeline(name, json!({"template": true, "nodes": nodes})));
     let all: Vec<_> = callees.chain([pipeline("test", spec)]).map(|it| it.to_string()).collect();
     lab.write("all.yaml", all.join("\n---\n"));
     lab.verb("apply -f all.yaml");
@@ -48,7 +49,10 @@ fn a_bad_list_or_condition_names_its_node_and_cause_and_other_work_stays() {
         assert_eq!(nodes[id]["status"], "failed", "{id}");
         assert_has(nodes[id]["message"].as_str().unwrap(), &[cause]);
     }
-    assert_eq!([&result["status"], &nodes["lenient"]["status"], &nodes["sum"]["output"]], ["failed", "skipped", "[] 0"]);
+    assert_eq!(
+        [&result["status"], &nodes["lenient"]["status"], &nodes["sum"]["output"]],
+        ["failed", "skipped", "[] 0"]
+    );
 }
 
 #[test]
@@ -75,7 +79,9 @@ fn too_few_completed_fail_the_run_and_a_retry_redoes_what_had_to_do_without() {
         {"id": "merge", "dependsOn": ["w"], "minCompleted": 2, "prompt": "echo merged"},
         {"id": "tell", "dependsOn": ["merge"], "always": true, "prompt": "echo {{ nodes.merge.status }}"},
     ]}));
-    lab.try_verb("wait pipeline/test").expect(1).says(&["merge: 1 of its 3 dependencies completed, and it needs 2; w_"]);
+    lab.try_verb("wait pipeline/test")
+        .expect(1)
+        .says(&["merge: 1 of its 3 dependencies completed, and it needs 2; w_"]);
     assert_eq!(lab.nodes()["tell"]["output"], "skipped");
     lab.write("mended", "");
     lab.verb("retry pipeline/test --wait");
@@ -97,12 +103,25 @@ fn a_bad_envelope_is_rejected_with_its_cause_and_steers_nothing_outside_the_grou
         {"id": "watch", "depends_on": ["w_0"], "prompt": ticks,
          "schedule": {"every_seconds": 1, "until_fanout_settles_from": "w", "actuation": "output_json"}},
     ])));
-    let statuses = ["w_0", "w_1", "w_2", "other", "watch"].map(|id| result["nodes"][id]["status"].as_str().unwrap());
+    let statuses =
+        ["w_0", "w_1", "w_2", "other", "watch"].map(|id| result["nodes"][id]["status"].as_str().unwrap());
     assert_eq!(statuses, ["completed", "cancelled", "completed", "completed", "completed"]);
-    assert_eq!((&result["status"], &result["reason"], &*lab.read("ran0")), (&json!("completed"), &Value::Null, "\n\n"));
-    assert_has(result["message"].as_str().unwrap(), &["3 actions were rejected, the last: watch: `other` is no member of `w`"]);
-    let logs = lab.verb(&format!("logs pipeline/{} watch", lab.list("pipelines")[0]["metadata"]["name"].as_str().unwrap()));
-    assert_has(&logs, &["rejected: its output is no JSON envelope", "rejected: bad action: unknown variant `explode`"]);
+    assert_eq!(
+        (&result["status"], &result["reason"], &*lab.read("ran0")),
+        (&json!("completed"), &Value::Null, "\n\n")
+    );
+    assert_has(
+        result["message"].as_str().unwrap(),
+        &["3 actions were rejected, the last: watch: `other` is no member of `w`"],
+    );
+    let logs = lab.verb(&format!(
+        "logs pipeline/{} watch",
+        lab.list("pipelines")[0]["metadata"]["name"].as_str().unwrap()
+    ));
+    assert_has(
+        &logs,
+        &["rejected: its output is no JSON envelope", "rejected: bad action: unknown variant `explode`"],
+    );
 }
 
 #[test]
@@ -135,7 +154,9 @@ fn nested_calls_lists_and_gates_outlive_their_host_and_run_nothing_twice() {
     let after = json!({"id": "after", "dependsOn": ["outer"], "fanout": {"items": "fanouts.outer.outputs"}, "prompt": "echo {{ item.value }}"});
     let callees = [("inner", inner), ("middle", json!([call("deep", "inner")]))];
     apply_with(&lab, &callees, json!({"concurrency": 6, "nodes": [calls, after]}));
-    eventually("all members to start", || lab.work().join("ran").exists() && lab.read("ran").lines().count() == 6);
+    eventually("all members to start", || {
+        lab.work().join("ran").exists() && lab.read("ran").lines().count() == 6
+    });
     kill(lab.host_pid());
     // The run keeps the pipelines as they were.
     lab.verb("delete pipeline/inner");
@@ -159,25 +180,39 @@ fn a_call_ends_its_nodes_when_it_times_out_or_is_stopped() {
     eventually("the timeout", || lab.nodes()["hurried"]["reason"] == "Timeout");
     lab.verb("stop pipeline/test");
     let nodes = lab.nodes();
-    assert_eq!(["patient", "patient#1.wait", "hurried#1.wait"].map(|id| &nodes[id]["status"]), ["cancelled"; 3]);
+    assert_eq!(
+        ["patient", "patient#1.wait", "hurried#1.wait"].map(|id| &nodes[id]["status"]),
+        ["cancelled"; 3]
+    );
     assert!(!lab.work().join("then").exists() && !lab.pids("pids").into_iter().any(crate::support::is_alive));
 }
 
 #[test]
 fn a_call_is_checked_against_its_pipeline_and_waits_for_one_that_is_missing() {
     let lab = Lab::new();
-    let callee = pipeline("w", json!({"template": true, "inputs": {"n": {"type": "integer"}, "m": {}}, "nodes": [call("again", "w")]}));
+    let callee = pipeline(
+        "w",
+        json!({"template": true, "inputs": {"n": {"type": "integer"}, "m": {}}, "nodes": [call("again", "w")]}),
+    );
     let mut node = call("a", "w");
     node["pipeline"]["inputs"] = json!({"n": "x", "o": 1});
     lab.write("bad.yaml", format!("{callee}\n---\n{}", pipeline("test", json!({"nodes": [node]}))));
-    let causes = ["inputs.n: must be a whole number", "`w` has no such input", "needs a value for `m`", "cannot call itself: w -> w"];
+    let causes = [
+        "inputs.n: must be a whole number",
+        "`w` has no such input",
+        "needs a value for `m`",
+        "cannot call itself: w -> w",
+    ];
     lab.exec("validate bad.yaml").expect(2).says(&causes);
 
     lab.write("test.json", pipeline("test", json!({"nodes": [call("a", "w")]})).to_string());
     lab.exec("run test.json").expect(2).says(&["there is no Pipeline `w` with `template: true`"]);
     lab.verb("apply -f test.json");
     assert_eq!(lab.status_saying("there is no Pipeline `w`")["reason"], "MissingReference");
-    lab.write("w.json", pipeline("w", json!({"template": true, "nodes": [{"id": "b", "prompt": "echo in"}]})).to_string());
+    lab.write(
+        "w.json",
+        pipeline("w", json!({"template": true, "nodes": [{"id": "b", "prompt": "echo in"}]})).to_string(),
+    );
     lab.verb("apply -f w.json");
     assert_eq!(lab.completed_nodes()["a"]["output"], "in");
 }

@@ -49,7 +49,9 @@ impl<B: Backend> Verbs<B> {
             ([_, _, ..], None) => {
                 let names: Vec<_> = gates.iter().take(GATES_NAMED).map(|gate| &*gate.node).collect();
                 let (count, names) = (gates.len(), names.join(", "));
-                return Err(refuse(format!("{count} gates of {key} wait, so name one, or its group: {names}")));
+                return Err(refuse(format!(
+                    "{count} gates of {key} wait, so name one, or its group: {names}"
+                )));
             }
             _ => {}
         }

@@ -6,7 +6,8 @@ use super::{Report, budget, messages, target, workers, workspace};
 use crate::problem::alternatives;
 use crate::{Fanout, PipelineSpec, Problem, Settings, TargetKind, Templated, inputs, names};
 
-pub(crate) const FANOUT_MODES: [&str; 9] = ["count", "values", "matrix", "groupBy", "batches", "changed", "items", "glob", "findings"];
+pub(crate) const FANOUT_MODES: [&str; 9] =
+    ["count", "values", "matrix", "groupBy", "batches", "changed", "items", "glob", "findings"];
 const TEMPLATE_GLOBALS: [&str; 4] = ["fanout", "fanouts", "nodes", "pipeline"];
 const REDUCER_FIELDS: [&str; 5] = ["source_group", "source_count", "size", "member_ids", "members"];
 
@@ -102,7 +103,9 @@ fn mode(fanout: &Fanout, report: &mut Report) {
     }
     report.key("count").at_least_one(*count);
     report.key("limit").at_least_one(fanout.limit);
-    report.key("limit").require(fanout.limit.is_none() || fanout.is_listed(), "needs `items`, `glob` or `findings`");
+    report
+        .key("limit")
+        .require(fanout.limit.is_none() || fanout.is_listed(), "needs `items`, `glob` or `findings`");
     if let Some(expression) = items {
         report.key("items").not_blank(expression);
     }

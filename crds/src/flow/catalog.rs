@@ -43,7 +43,9 @@ impl Catalog {
     /// All that `object` names and that is nowhere to be found.
     pub fn missing_for(&self, object: &Resource) -> Vec<Problem> {
         match object {
-            Resource::Agentiflow(flow) => [self.missing_agents(&flow.spec), self.missing_workflows(&flow.spec)].concat(),
+            Resource::Agentiflow(flow) => {
+                [self.missing_agents(&flow.spec), self.missing_workflows(&flow.spec)].concat()
+            }
             Resource::Pipeline(pipeline) => self.callees(&pipeline.spec).1,
             _ => Vec::new(),
         }

@@ -34,7 +34,9 @@ pub fn launch(context: &Context<'_>) -> Result<Launch, Error> {
         Agent::Claude => claude::launch(context),
         Agent::Pi => pi::launch(context),
         Agent::Kimi => kimi::launch(context),
-        other @ (Agent::Builtin | Agent::Sync | Agent::Approval | Agent::Pipeline) => Err(Error::NoProgram(other)),
+        other @ (Agent::Builtin | Agent::Sync | Agent::Approval | Agent::Pipeline) => {
+            Err(Error::NoProgram(other))
+        }
     }?;
     environment::complete(&mut launch, context);
     launch.past_startup_files(context)

@@ -14,13 +14,24 @@ use crate::streaming::{Sink, bad_input, json_lines};
 use crate::{Backend, Reading, View};
 
 /// The gates of a run that wait, or those of one node or group.
-pub async fn waiting(backend: &impl Backend, key: &Key, run: &str, node: Option<String>) -> io::Result<Vec<Gate>> {
+pub async fn waiting(
+    backend: &impl Backend,
+    key: &Key,
+    run: &str,
+    node: Option<String>,
+) -> io::Result<Vec<Gate>> {
     let reading = Reading { view: View::Gates, node, ..Reading::default() };
     json_lines(backend.read(key, run, &reading).await?).try_collect().await
 }
 
 /// Answers a gate, and returns once the run has taken that answer. It is an error if the gate has ended otherwise.
-pub async fn decide(backend: &impl Backend, key: &Key, run: &str, gate: &Gate, answer: &Approval) -> io::Result<()> {
+pub async fn decide(
+    backend: &impl Backend,
+    key: &Key,
+    run: &str,
+    gate: &Gate,
+    answer: &Approval,
+) -> io::Result<()> {
     if answer.comment.len() > Approval::MAX_COMMENT_BYTES {
         return Err(bad_input(format!("a comment has at most {} bytes", Approval::MAX_COMMENT_BYTES)));
     }
@@ -42,11 +53,19 @@ pub async fn decide(backend: &impl Backend, key: &Key, run: &str, gate: &Gate, a
 }
 
 pub(crate) fn write_gates(run: &Run, nodes: Option<Vec<NodeIx>>, sink: &mut Sink) -> io::Result<()> {
-    let mut gates = nodes.unwrap_or_else(|| run.waiting_gates()).into_iter().filter_map(|node| run.gate(node).transpose());
+    let mut gates = nodes
+        .unwrap_or_else(|| run.waiting_gates())
+        .into_iter()
+        .filter_map(|node| run.gate(node).transpose());
     gates.try_for_each(|gate| sink.line(&gate?))
 }
 
-pub(crate) fn write_decision(run: &Run, nodes: Option<&[NodeIx]>, attempt: Option<usize>, sink: &mut Sink) -> io::Result<()> {
+pub(crate) fn write_decision(
+    run: &Run,
+    nodes: Option<&[NodeIx]>,
+    attempt: Option<usize>,
+    sink: &mut Sink,
+) -> io::Result<()> {
     let (Some(&[node]), Some(attempt)) = (nodes, attempt) else {
         return Err(bad_input("name one `node`, and its attempt as `after`"));
     };
@@ -58,5 +77,7 @@ pub(crate) fn write_decision(run: &Run, nodes: Option<&[NodeIx]>, attempt: Optio
         let state = run.state();
         (0..state.history_len()).filter(|at| state.past(*at).0 == node).nth(attempt.wrapping_sub(1))
     };
-    sink.line(&run.past(position.ok_or_else(|| bad_input("the node has had no such attempt"))?)?.outcome.failure)
+    sink.line(
+        &run.past(position.ok_or_else(|| bad_input("the node has had no such attempt"))?)?.outcome.failure,
+    )
 }

@@ -135,7 +135,8 @@ fn outermost(run: &Run, node: NodeIx) -> NodeIx {
 /// Up to `rows` declarations, with the first at work in the upper part.
 fn window(run: &Run, state: &State, rows: usize) -> Vec<Row> {
     let tallies = state.progress.tallies();
-    let focus = state.running.keys().next().map_or(tallies.len(), |node| run.graph.position(outermost(run, *node)));
+    let focus =
+        state.running.keys().next().map_or(tallies.len(), |node| run.graph.position(outermost(run, *node)));
     let first = focus.saturating_sub(rows / 4).min(tallies.len().saturating_sub(rows));
     let shown = run.graph.spec().nodes.iter().zip(tallies).skip(first).take(rows);
     let after = |node: &agentflow_crds::Node| node.depends_on.iter().flatten().take(5).cloned().collect();

@@ -99,7 +99,8 @@ fn write(runs: &Runs, run: &str, reading: &Reading, sink: &mut Sink) -> io::Resu
     }
     let run = runs.open(&id)?;
     let mut follower = run.follow();
-    let is_unknown = || run.graph.is_awaiting() || reading.node.as_ref().is_some_and(|id| run.graph.is_unlisted(id));
+    let is_unknown =
+        || run.graph.is_awaiting() || reading.node.as_ref().is_some_and(|id| run.graph.is_unlisted(id));
     while reading.follow && is_unknown() && run.state().ended.is_none() {
         sink.wait(follower.changed(std::time::Duration::ZERO))??;
     }

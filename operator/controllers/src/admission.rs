@@ -40,7 +40,8 @@ pub fn graph_of(object: &Resource, catalog: &Catalog) -> Result<Arc<Graph>, Vec<
 /// What `check` finds in a Pipeline's graph and those that it calls, or in each agent and workflow of an Agentiflow.
 pub fn in_parts(graph: &Graph, check: impl Fn(&Graph) -> Vec<Problem>) -> Vec<Problem> {
     let own = if graph.mission().is_none() { check(graph) } else { Vec::new() };
-    let of_parts = graph.parts().iter().flat_map(|part| check(&part.graph).into_iter().map(|it| graph.blame(part, it)));
+    let of_parts =
+        graph.parts().iter().flat_map(|part| check(&part.graph).into_iter().map(|it| graph.blame(part, it)));
     distinct(own.into_iter().chain(of_parts).collect())
 }
 

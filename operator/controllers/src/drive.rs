@@ -67,7 +67,8 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             }
             self.staff(run, &mut employed, &mut news);
             for (attempt, source) in dispatcher.take_lookups() {
-                let found = reviewed::findings(self.shared.clone(), (self.object.clone(), run.clone()), source);
+                let found =
+                    reviewed::findings(self.shared.clone(), (self.object.clone(), run.clone()), source);
                 news.push(found.map(|values| Input::Listed(attempt, values)).into_stream().boxed());
             }
             for worker in dispatcher.given_up().filter(|worker| given_up.insert(*worker)) {

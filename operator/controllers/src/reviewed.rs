@@ -33,7 +33,12 @@ pub(crate) async fn findings<S: Store, L: Launcher>(
             source.severity.is_none_or(|lowest| it.finding().severity >= lowest)
                 && (source.confirmed != Some(true) || it.dossier.verdict == Some(Verdict::Confirmed))
         };
-        review.findings.into_iter().filter(is_wanted).map(|it| run.in_full(it).map(|it| member(&it)).map_err(unread)).collect()
+        review
+            .findings
+            .into_iter()
+            .filter(is_wanted)
+            .map(|it| run.in_full(it).map(|it| member(&it)).map_err(unread))
+            .collect()
     })
     .await
 }
@@ -76,9 +81,15 @@ async fn find(store: &impl Store, owner: &Key, from: &str) -> Result<Resource, S
     let kinds = kinds.filter(|it| kind.is_none_or(|kind| kind.eq_ignore_ascii_case(&it.singular())));
     for kind in kinds.take_while(|_| agentflow_crds::check_name(name).is_ok()) {
         let key = Key { kind, name: name.into(), namespace: owner.namespace.clone() };
-        if let Some(object) = store.get(owner, &key).await.map_err(|error| format!("cannot read {key}: {error:#}"))? {
+        if let Some(object) =
+            store.get(owner, &key).await.map_err(|error| format!("cannot read {key}: {error:#}"))?
+        {
             return Ok(object);
         }
     }
-    Err(format!("there is no Pipeline or Agentiflow `{:.200}` in the namespace {}", from.escape_debug().to_string(), owner.namespace))
+    Err(format!(
+        "there is no Pipeline or Agentiflow `{:.200}` in the namespace {}",
+        from.escape_debug().to_string(),
+        owner.namespace
+    ))
 }

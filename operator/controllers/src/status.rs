@@ -90,7 +90,9 @@ pub(crate) fn complete(
     let mut stalled = if finished {
         !is_ready
     } else {
-        status.reason.is_some_and(|it| !matches!(it, Reason::Suspended | Reason::Queued | Reason::AwaitingApproval))
+        status
+            .reason
+            .is_some_and(|it| !matches!(it, Reason::Suspended | Reason::Queued | Reason::AwaitingApproval))
     };
     let (mut reason, mut message) = (status.reason, status.message.clone());
     // A sync tool asks whether the trigger works. How a review went must not hold its other objects up.

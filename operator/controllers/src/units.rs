@@ -122,7 +122,8 @@ pub(crate) fn status(run: &Run, node: NodeIx) -> io::Result<Status> {
         Status { phase, run: Some(run.id.to_string()), attempts: Some(attempts), ..Status::default() };
     status.message = run.state().progress.ask(node, agentflow_plan::Progress::why_skipped);
     if let Some(gate) = run.gate(node)? {
-        (status.reason, status.message) = (Some(agentflow_crds::Reason::AwaitingApproval), Some(gate.brief()));
+        (status.reason, status.message) =
+            (Some(agentflow_crds::Reason::AwaitingApproval), Some(gate.brief()));
     }
     let Some(attempt) = run.current(node)? else { return Ok(status) };
     status.started_at = Some(time(attempt.started_at));

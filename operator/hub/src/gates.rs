@@ -32,7 +32,9 @@ impl Gate {
     pub fn brief(&self) -> String {
         let question = self.question.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
         let Self { node, deadline, annotation, .. } = self;
-        format!("`{node}` asks, until {deadline:.0}: {question:.200} (`approve` answers, as does the annotation {annotation}=approve or reject)")
+        format!(
+            "`{node}` asks, until {deadline:.0}: {question:.200} (`approve` answers, as does the annotation {annotation}=approve or reject)"
+        )
     }
 }
 
@@ -46,7 +48,8 @@ impl Run {
 
     /// What a node asks, if it is a gate that waits.
     pub fn gate(&self, node: NodeIx) -> io::Result<Option<Gate>> {
-        let running = self.state().running.get(&node).filter(|_| self.graph.role(node) == Role::Gate).cloned();
+        let running =
+            self.state().running.get(&node).filter(|_| self.graph.role(node) == Role::Gate).cloned();
         let Some(running) = running else { return Ok(None) };
         let id = self.graph.id(node).into_owned();
         Ok(Some(Gate {

@@ -198,7 +198,8 @@ impl Work {
             durable::read_json(&dir.join(MISSION)).map(Self::Flow)
         } else {
             let spec: Box<PipelineSpec> = durable::read_json(&dir.join(SPEC))?;
-            let workflows = spec.calls().next().map(|_| durable::read_json(&dir.join(WORKFLOWS))).transpose()?;
+            let workflows =
+                spec.calls().next().map(|_| durable::read_json(&dir.join(WORKFLOWS))).transpose()?;
             Ok(Self::Pipeline(spec, workflows.unwrap_or_default()))
         }
     }

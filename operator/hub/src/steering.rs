@@ -57,8 +57,12 @@ fn read_envelope(text: &str) -> Result<Envelope, String> {
     let fenced = text.strip_prefix("```").and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
     match fenced.unwrap_or(text).trim() {
         "" => Ok(Envelope::default()),
-        json => serde_json::from_str(json)
-            .map_err(|error| format!("its output is no JSON envelope of `analysis` and `actions`: {}", quoted(&error.to_string()))),
+        json => serde_json::from_str(json).map_err(|error| {
+            format!(
+                "its output is no JSON envelope of `analysis` and `actions`: {}",
+                quoted(&error.to_string())
+            )
+        }),
     }
 }
 
@@ -71,20 +75,30 @@ impl Run {
         outcome: &mut Outcome,
     ) -> io::Result<Option<Box<Steering>>> {
         let task = self.graph.task(node);
-        let steers = |schedule: &&Schedule| schedule.actuation == Some(Actuation::OutputJson) && outcome.failure.is_none();
+        let steers = |schedule: &&Schedule| {
+            schedule.actuation == Some(Actuation::OutputJson) && outcome.failure.is_none()
+        };
         let Some(schedule) = task.schedule.as_ref().filter(steers) else { return Ok(None) };
         let said = if task.agent.calls_model() { Stream::Answer } else { Stream::Stdout };
         let said = running.streams[said as usize].clone().into_excerpt(&self.dir);
         let (mut steering, mut notes) = (Steering::default(), Vec::new());
         let envelope = if said.len() > MAX_ENVELOPE_BYTES {
-            Err(format!("its output has {} bytes, and the limit for an envelope is {MAX_ENVELOPE_BYTES}", said.len()))
+            Err(format!(
+                "its output has {} bytes, and the limit for an envelope is {MAX_ENVELOPE_BYTES}",
+                said.len()
+            ))
         } else {
             read_envelope(&said.text()?)
         };
-        let Envelope { analysis, actions } = envelope.map_err(|why| steering.rejected.push(why)).unwrap_or_default();
-        let read = |action| Action::deserialize(action).map_err(|error| format!("bad action: {}", quoted(&error.to_string())));
-        let mut actions: Vec<_> =
-            actions.into_iter().filter_map(|it| read(it).map_err(|why| steering.rejected.push(why)).ok()).collect();
+        let Envelope { analysis, actions } =
+            envelope.map_err(|why| steering.rejected.push(why)).unwrap_or_default();
+        let read = |action| {
+            Action::deserialize(action).map_err(|error| format!("bad action: {}", quoted(&error.to_string())))
+        };
+        let mut actions: Vec<_> = actions
+            .into_iter()
+            .filter_map(|it| read(it).map_err(|why| steering.rejected.push(why)).ok())
+            .collect();
         actions.sort_by_key(|action| action.kind);
         let mut taken = std::collections::HashSet::new();
         for Action { kind, node_ids, reason } in &actions {
@@ -97,7 +111,8 @@ impl Run {
                             Kind::Rerun => (&mut steering.rerun, "reruns"),
                         };
                         list.push(self.graph.id(member).into());
-                        let reason = reason.as_ref().map(|it| format!(": {}", quoted(it))).unwrap_or_default();
+                        let reason =
+                            reason.as_ref().map(|it| format!(": {}", quoted(it))).unwrap_or_default();
                         notes.push(format!("agentflow: {done} `{id}`{reason}\n"));
                     }
                     Err(why) => steering.rejected.push(why),
@@ -109,7 +124,12 @@ impl Run {
 
         let name = |ending| format!("{}.{}.{ending}", self.graph.id(node), running.attempt);
         let (stderr, answer) = (name(Stream::Stderr.name()), name("analysis"));
-        running.streams[Stream::Stderr as usize].append(notes.concat().as_bytes(), &self.dir, || stderr, true)?;
+        running.streams[Stream::Stderr as usize].append(
+            notes.concat().as_bytes(),
+            &self.dir,
+            || stderr,
+            true,
+        )?;
         if let Some(analysis) = analysis {
             let mut blob = Blob::default();
             blob.append(analysis.as_bytes(), &self.dir, || answer, true)?;
@@ -121,10 +141,18 @@ impl Run {
     }
 
     /// The member that `watcher` calls `id`, if this can be done to it.
-    fn steerable(&self, watcher: NodeIx, schedule: &Schedule, kind: Kind, id: &str) -> Result<NodeIx, String> {
+    fn steerable(
+        &self,
+        watcher: NodeIx,
+        schedule: &Schedule,
+        kind: Kind,
+        id: &str,
+    ) -> Result<NodeIx, String> {
         let (graft, group) = (self.graph.graft_of(watcher), &schedule.until_fanout_settles_from);
         let graph = graft.map_or(&self.graph, |graft| &graft.graph);
-        let member = graph.find(id).filter(|it| graph.graft_of(*it).is_none() && graph.declared(*it).id == *group && id != group);
+        let member = graph
+            .find(id)
+            .filter(|it| graph.graft_of(*it).is_none() && graph.declared(*it).id == *group && id != group);
         let member = member.ok_or_else(|| format!("`{}` is no member of `{group}`", quoted(id)))?;
         let member = graft.map_or(member, |graft| graft.outer(member));
         let progress = &self.state().progress;

@@ -113,7 +113,16 @@ impl Writer {
         let [stdout, stderr, answer] = running.streams;
         let (node, attempt, started_at) = (self.run.graph.id(node).into(), running.attempt, running.since);
         self.record(
-            Record::Finished(Finished { node, attempt, started_at, outcome, stdout, stderr, answer, steering }),
+            Record::Finished(Finished {
+                node,
+                attempt,
+                started_at,
+                outcome,
+                stdout,
+                stderr,
+                answer,
+                steering,
+            }),
             at,
         )
     }

@@ -45,7 +45,10 @@ pub(crate) fn the_examples_list_tolerate_call_ask_and_steer(lab: &Lab) {
     assert_has(&lab.verb("logs pipeline/monitor monitor"), &["agentflow: cancels `worker_1`: it hangs"]);
 
     let status = asking(lab, "pipeline/release", "Roll out to eu and us?");
-    assert_eq!((&status["reason"], true_conditions(&status)), (&json!("AwaitingApproval"), vec!["Reconciling"]));
+    assert_eq!(
+        (&status["reason"], true_conditions(&status)),
+        (&json!("AwaitingApproval"), vec!["Reconciling"])
+    );
     assert_has(&lab.verb("approve release --reject -m later"), &["production#1.ask rejected"]);
     lab.try_verb("wait pipeline/release").expect(1).says(&["production#1.ask: was rejected: later"]);
     assert_has(&lab.verb("output pipeline/release tell"), &["failed"]);
@@ -62,8 +65,11 @@ pub(crate) fn the_examples_list_tolerate_call_ask_and_steer(lab: &Lab) {
     assert!(!lab.get("pipeline/release")["metadata"]["annotations"].to_string().contains("approval."));
     eventually("the Unit of a called pipeline's member", || {
         let units = lab.list("units -l agentflow.dev/pipeline=release");
-        let is_done = |id| units.iter().any(|it| it["spec"]["id"] == id && it["status"]["phase"] == "Completed");
-        ["production", "production#1.ask", "production#1.deploy", "production#1.deploy_1"].into_iter().all(is_done)
+        let is_done =
+            |id| units.iter().any(|it| it["spec"]["id"] == id && it["status"]["phase"] == "Completed");
+        ["production", "production#1.ask", "production#1.deploy", "production#1.deploy_1"]
+            .into_iter()
+            .all(is_done)
     });
 }
 
@@ -81,7 +87,10 @@ pub(crate) fn a_fan_out_takes_the_open_findings_of_another_run_once_it_has_ended
         each("sure", json!({"from": "pipeline/test", "confirmed": true})),
         {"id": "sum", "dependsOn": ["all", "sure"], "prompt": "echo {{ fanouts.all.outputs | join(',') }} {{ fanouts.sure.size }}"},
     ]);
-    lab.write("fix.json", pipeline("fix", json!({"inputs": {"review": {"default": "test"}}, "nodes": nodes})).to_string());
+    lab.write(
+        "fix.json",
+        pipeline("fix", json!({"inputs": {"review": {"default": "test"}}, "nodes": nodes})).to_string(),
+    );
     lab.verb("apply -f fix.json");
     asking(lab, "pipeline/fix", "takes the findings of `test` once its run has ended");
     asking(lab, "pipeline/test", "Review?");
@@ -109,11 +118,15 @@ pub(crate) fn a_gate_in_a_dispatched_workflow_waits_for_a_person(lab: &Lab) {
     let spec = json!({"scope": {"authorized": true}, "budget": {"rounds": 1}, "pool": {"agents": ["lead", "verifier"], "workflows": ["w"]},
         "agentDefaults": {"provider": {"name": "script", "file": "replies.json"}}});
     let flow = json!({"apiVersion": "agentflow.dev/v1alpha1", "kind": "Agentiflow", "metadata": {"name": "test"}, "spec": lab.here(spec)});
-    lab.write("all.yaml", format!("{}\n---\n{flow}", pipeline("w", json!({"template": true, "nodes": nodes}))));
+    lab.write(
+        "all.yaml",
+        format!("{}\n---\n{flow}", pipeline("w", json!({"template": true, "nodes": nodes}))),
+    );
     lab.verb("apply -f all.yaml");
     let message = asking(lab, "agentiflow/test", "`w#1.ask` asks")["message"].take();
     if lab.tenant.is_some() {
-        let annotation = message.as_str().unwrap().split(' ').find(|word| word.starts_with("approval.")).unwrap();
+        let annotation =
+            message.as_str().unwrap().split(' ').find(|word| word.starts_with("approval.")).unwrap();
         lab.kubectl(&format!("annotate agentiflow test {annotation}:x,y"));
     } else {
         lab.verb("approve agentiflow/test -m x,y");

@@ -45,7 +45,8 @@ impl Mission {
         let top = FieldPath::default();
         let mut problems: Vec<_> =
             workflow.frame_fields().map(|key| top.key(key).problem(messages::NOT_IN_TEMPLATE)).collect();
-        let message = "cannot be set in an Agentiflow's workflow; put both in the pool, for the lead to start";
+        let message =
+            "cannot be set in an Agentiflow's workflow; put both in the pool, for the lead to start";
         problems.extend(workflow.calls().map(|(place, _)| place.problem(message)));
         if let Some(bound) = &self.spec.target {
             let mut clear = |path: FieldPath, settings: &mut Settings| {

@@ -17,7 +17,11 @@ impl Dispatcher {
             (state.has_called(node), state.progress.is_cancelling(node))
         };
         if !has_called {
-            return if is_cancelling { self.finish(node, Outcome::failed(Reason::Stopped, "was stopped")) } else { self.call(node) };
+            return if is_cancelling {
+                self.finish(node, Outcome::failed(Reason::Stopped, "was stopped"))
+            } else {
+                self.call(node)
+            };
         }
         let index = run.state().progress.called_by(node).map(|graft| graft.index);
         let Some(graft) = index.and_then(|index| run.graph.graft_at(index)) else { return Ok(()) };
@@ -51,10 +55,13 @@ impl Dispatcher {
             vetted.map(|()| (inputs, resumes)).map_err(|problems| agentflow_fleet::listed(&problems))
         });
         match planned {
-            Ok((inputs, resumes)) => {
-                self.writer.record(Record::Called { node: run.graph.id(node).into(), inputs, resumes }, self.now)
-            }
-            Err(cause) => self.finish(node, Outcome::failed(Reason::TemplateError, format!("cannot call its pipeline: {cause}"))),
+            Ok((inputs, resumes)) => self
+                .writer
+                .record(Record::Called { node: run.graph.id(node).into(), inputs, resumes }, self.now),
+            Err(cause) => self.finish(
+                node,
+                Outcome::failed(Reason::TemplateError, format!("cannot call its pipeline: {cause}")),
+            ),
         }
     }
 
@@ -66,7 +73,8 @@ impl Dispatcher {
             (Phase::Failed, None) => ending::first_failure(self.run(), Some(graft))?,
             _ if state.progress.of_graft(graft.index).has_gone_well() => return Ok(None),
             _ => {
-                let cancelled = graft.nodes().find(|node| state.progress.status(*node) == NodeStatus::Cancelled);
+                let cancelled =
+                    graft.nodes().find(|node| state.progress.status(*node) == NodeStatus::Cancelled);
                 let name = cancelled.map_or((&graft.name).into(), |node| self.run().graph.id(node));
                 (Reason::Stopped, format!("`{name}` was stopped"))
             }

@@ -50,8 +50,11 @@ impl Dispatcher {
 /// What a run that has completed says of the nodes that it has done without.
 fn note_on_losses(state: &State) -> Option<String> {
     let counts = state.progress.own().tally().counts();
-    let losses = [(counts.failed, "failed"), (counts.cancelled, "cancelled")].into_iter().filter(|it| it.0 > 0);
-    let losses = losses.map(|(count, how)| format!("{count} {how}")).reduce(|one, other| format!("{one} and {other}"))?;
+    let losses =
+        [(counts.failed, "failed"), (counts.cancelled, "cancelled")].into_iter().filter(|it| it.0 > 0);
+    let losses = losses
+        .map(|(count, how)| format!("{count} {how}"))
+        .reduce(|one, other| format!("{one} and {other}"))?;
     Some(format!("{losses}, as the pipeline allows"))
 }
 
@@ -60,7 +63,8 @@ pub(super) fn first_failure(run: &Run, graft: Option<&Graft>) -> io::Result<(Rea
     let state = run.state();
     let progress = graft.map_or(state.progress.own(), |graft| state.progress.of_graft(graft.index));
     let outer = |node| graft.map_or(node, |graft| graft.outer(node));
-    let (short, faults): (Vec<_>, Vec<_>) = progress.faults().partition(|it| progress.status(*it) == NodeStatus::Skipped);
+    let (short, faults): (Vec<_>, Vec<_>) =
+        progress.faults().partition(|it| progress.status(*it) == NodeStatus::Skipped);
     let nodes = graft.map_or(&run.graph, |graft| &graft.graph).own_nodes();
     let failed: Vec<_> = nodes.filter(|node| progress.status(*node) == NodeStatus::Failed).collect();
     // After a raised budget, a node may have failed in an earlier pass.
@@ -71,11 +75,14 @@ pub(super) fn first_failure(run: &Run, graft: Option<&Graft>) -> io::Result<(Rea
     let attempt = first.map(|node| run.result(outer(*node))).transpose()?.flatten();
     let is_unfunded = attempt.as_ref().is_some_and(|attempt| state.progress.is_unfunded(attempt.node));
     let cause = attempt.map(|attempt| {
-        let others = if failed.len() > 1 { format!(" (and {} more failed)", failed.len() - 1) } else { String::new() };
+        let others =
+            if failed.len() > 1 { format!(" (and {} more failed)", failed.len() - 1) } else { String::new() };
         let cause = attempt.outcome.failure.map(|failure| failure.message).unwrap_or_default();
         format!("{}: {cause}{others}", run.graph.id(attempt.node))
     });
-    let short = short.first().and_then(|node| Some(format!("{}: {}", run.graph.id(outer(*node)), progress.why_skipped(*node)?)));
+    let short = short
+        .first()
+        .and_then(|node| Some(format!("{}: {}", run.graph.id(outer(*node)), progress.why_skipped(*node)?)));
     let message = short.into_iter().chain(cause).collect::<Vec<_>>().join("; ");
     Ok((if is_unfunded { Reason::BudgetExhausted } else { Reason::NodeFailed }, message))
 }

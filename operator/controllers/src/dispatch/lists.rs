@@ -28,7 +28,8 @@ impl Dispatcher {
         if run.graph.has_listed(node) {
             return self.finish(node, Outcome::default());
         }
-        let (Some(fanout), Some((_, id))) = (run.graph.declared(node).fanout.as_deref(), self.attempt(node)) else {
+        let (Some(fanout), Some((_, id))) = (run.graph.declared(node).fanout.as_deref(), self.attempt(node))
+        else {
             return Ok(());
         };
         let asked = match &fanout.items {
@@ -42,7 +43,8 @@ impl Dispatcher {
     fn ask_for_list(&mut self, node: NodeIx, id: &AttemptId, fanout: &Fanout) -> Result<(), String> {
         let scope = self.writer.run().scope(node);
         if let Some(source) = &fanout.findings {
-            let from = source.from.as_ref().map(|it| scope.text(it)).transpose()?.map(|it| it.trim().to_owned());
+            let from =
+                source.from.as_ref().map(|it| scope.text(it)).transpose()?.map(|it| it.trim().to_owned());
             self.lookups.push((id.clone(), FindingsSource { from: from.clone(), ..source.clone() }));
             self.asked.insert(node, Asked::Store(from));
         } else if let Some(worker) = self.idlest_worker() {
@@ -62,12 +64,20 @@ impl Dispatcher {
     pub(super) fn awaited_review(&self) -> Option<(Reason, String)> {
         self.asked.iter().find_map(|(node, asked)| {
             let Asked::Store(Some(from)) = asked else { return None };
-            let message = format!("`{}` takes the findings of `{}` once its run has ended", self.run().graph.id(*node), from.escape_debug());
+            let message = format!(
+                "`{}` takes the findings of `{}` once its run has ended",
+                self.run().graph.id(*node),
+                from.escape_debug()
+            );
             Some((Reason::Queued, message))
         })
     }
 
-    pub(super) fn take_files(&mut self, id: &AttemptId, files: Result<Vec<String>, String>) -> io::Result<()> {
+    pub(super) fn take_files(
+        &mut self,
+        id: &AttemptId,
+        files: Result<Vec<String>, String>,
+    ) -> io::Result<()> {
         let member = |path: String| {
             let (dir, name) = path.rsplit_once('/').unwrap_or((".", &path));
             json!({"path": operand(&path), "dir": operand(dir), "name": name})
@@ -78,16 +88,29 @@ impl Dispatcher {
     pub(super) fn take_list(&mut self, id: &AttemptId, values: Result<Vec<Value>, String>) -> io::Result<()> {
         let run = self.writer.run().clone();
         let Some(node) = self.writer.running(id, agentflow_hub::HUB) else { return Ok(()) };
-        let Some(fanout) = run.graph.declared(node).fanout.as_deref().filter(|it| it.is_listed()) else { return Ok(()) };
-        let vetted = values.and_then(|values| match (fanout.most_members(), json!(values).to_string().len() as u64) {
-            (limit, _) if values.len() > limit as usize => {
-                // A worker stops counting there.
-                let count = if fanout.glob.is_some() { format!("more than {limit}") } else { values.len().to_string() };
-                Err(format!("there are {count} items, and `fanout.limit` is {limit}"))
-            }
-            (_, bytes) if bytes > MAX_VALUE_BYTES => Err(format!("the list has {bytes} bytes, and the limit is {MAX_VALUE_BYTES}")),
-            _ => run.graph.with_list(node, &values).map(|_| values).map_err(|problems| agentflow_fleet::listed(&problems)),
-        });
+        let Some(fanout) = run.graph.declared(node).fanout.as_deref().filter(|it| it.is_listed()) else {
+            return Ok(());
+        };
+        let vetted =
+            values.and_then(|values| match (fanout.most_members(), json!(values).to_string().len() as u64) {
+                (limit, _) if values.len() > limit as usize => {
+                    // A worker stops counting there.
+                    let count = if fanout.glob.is_some() {
+                        format!("more than {limit}")
+                    } else {
+                        values.len().to_string()
+                    };
+                    Err(format!("there are {count} items, and `fanout.limit` is {limit}"))
+                }
+                (_, bytes) if bytes > MAX_VALUE_BYTES => {
+                    Err(format!("the list has {bytes} bytes, and the limit is {MAX_VALUE_BYTES}"))
+                }
+                _ => run
+                    .graph
+                    .with_list(node, &values)
+                    .map(|_| values)
+                    .map_err(|problems| agentflow_fleet::listed(&problems)),
+            });
         match vetted {
             Ok(values) => {
                 self.writer.record(Record::Listed { node: id.node.clone(), values }, self.now)?;
@@ -97,7 +120,10 @@ impl Dispatcher {
             Err(cause) => {
                 let source = [("items", fanout.items.is_some()), ("glob", fanout.glob.is_some())];
                 let key = source.into_iter().find(|it| it.1).map_or("findings", |it| it.0);
-                self.finish(node, Outcome::failed(Reason::FanoutFailed, format!("cannot list `fanout.{key}`: {cause}")))
+                self.finish(
+                    node,
+                    Outcome::failed(Reason::FanoutFailed, format!("cannot list `fanout.{key}`: {cause}")),
+                )
             }
         }
     }

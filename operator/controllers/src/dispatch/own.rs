@@ -51,8 +51,13 @@ impl Dispatcher {
     /// Takes each of the hub's own attempts as far as it can go.
     pub(super) fn tend_own(&mut self) -> io::Result<()> {
         let own = self.running_where(|running| running.worker == HUB);
-        if let Some((reason, message)) = self.doom.clone().filter(|_| own.len() == self.run().state().running.len()) {
-            return own.into_iter().rev().try_for_each(|node| self.finish(node, Outcome::failed(reason, &message)));
+        if let Some((reason, message)) =
+            self.doom.clone().filter(|_| own.len() == self.run().state().running.len())
+        {
+            return own
+                .into_iter()
+                .rev()
+                .try_for_each(|node| self.finish(node, Outcome::failed(reason, &message)));
         }
         // A call comes before its nodes, and may end with them.
         own.into_iter().rev().try_for_each(|node| self.tend(node))
@@ -66,7 +71,9 @@ impl Dispatcher {
             Role::Call => self.tend_call(node, is_late),
             Role::Lister => self.tend_lister(node),
             // The hub died as it recorded why the node cannot start.
-            Role::Work | Role::Periodic => self.finish(node, Outcome::failed(Reason::TemplateError, "cannot decide `when`")),
+            Role::Work | Role::Periodic => {
+                self.finish(node, Outcome::failed(Reason::TemplateError, "cannot decide `when`"))
+            }
         }
     }
 
@@ -76,20 +83,40 @@ impl Dispatcher {
         let answers = Some(&self.wish.approvals).filter(|all| !all.is_empty());
         match answers.and_then(|all| all.get(&annotation())?.clone()) {
             Some(Approval { approved, comment }) => {
-                let message = if comment.is_empty() { "was rejected".into() } else { format!("was rejected: {comment}") };
-                self.finish_here(node, &comment, (!approved).then_some(Failure { reason: Reason::Rejected, message }))
+                let message = if comment.is_empty() {
+                    "was rejected".into()
+                } else {
+                    format!("was rejected: {comment}")
+                };
+                self.finish_here(
+                    node,
+                    &comment,
+                    (!approved).then_some(Failure { reason: Reason::Rejected, message }),
+                )
             }
             None if is_late => {
-                let message = format!("got no answer in {} seconds; `retry` asks again", run.graph.task(node).timeout_seconds);
+                let message = format!(
+                    "got no answer in {} seconds; `retry` asks again",
+                    run.graph.task(node).timeout_seconds
+                );
                 self.finish(node, Outcome::failed(Reason::Timeout, message))
             }
             None => Ok(()),
         }
     }
 
-    pub(super) fn finish_here(&mut self, node: NodeIx, output: &str, failure: Option<Failure>) -> io::Result<()> {
+    pub(super) fn finish_here(
+        &mut self,
+        node: NodeIx,
+        output: &str,
+        failure: Option<Failure>,
+    ) -> io::Result<()> {
         self.writer.output(node, Stream::Stdout, 0, output.as_bytes())?;
-        let output = OutputRange { stream: Stream::Stdout, bytes: output.len() as u64, blank: output.trim().is_empty() };
+        let output = OutputRange {
+            stream: Stream::Stdout,
+            bytes: output.len() as u64,
+            blank: output.trim().is_empty(),
+        };
         self.finish(node, Outcome { failure, output: Some(output), ..Outcome::default() })
     }
 

@@ -55,7 +55,9 @@ impl Dispatcher {
             LinkEvent::Message(_, Frame { message: ToHub::Compared(changes), .. }) => {
                 self.take_changes(changes)
             }
-            LinkEvent::Message(_, Frame { message: ToHub::Globbed(id, files), .. }) => self.take_files(&id, files),
+            LinkEvent::Message(_, Frame { message: ToHub::Globbed(id, files), .. }) => {
+                self.take_files(&id, files)
+            }
             LinkEvent::Message(..) | LinkEvent::HungUp => Ok(()),
         }
     }
@@ -162,7 +164,9 @@ impl Dispatcher {
         };
         // A call ends when its nodes have.
         let is_call = || self.run().graph.role(node) == Role::Call;
-        let Some((worker, id)) = self.attempt(node).filter(|_| cancelling && !is_call()) else { return Ok(()) };
+        let Some((worker, id)) = self.attempt(node).filter(|_| cancelling && !is_call()) else {
+            return Ok(());
+        };
         if !self.has_joined(worker) {
             return self.finish(node, Outcome::failed(Reason::Stopped, "was stopped"));
         }

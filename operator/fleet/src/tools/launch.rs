@@ -79,9 +79,9 @@ fn refuse_inputs(inputs: &InputValues) -> Result<(), String> {
 
 /// Whether a node of it can change the workspace.
 fn writes(part: &Part) -> bool {
-    part.distinct_nodes()
-        .map(|node| part.graph.task(node))
-        .any(|task| task.tools == Tools::ReadWrite || !(task.agent.calls_model() || task.agent.needs_no_worker()))
+    part.distinct_nodes().map(|node| part.graph.task(node)).any(|task| {
+        task.tools == Tools::ReadWrite || !(task.agent.calls_model() || task.agent.needs_no_worker())
+    })
 }
 
 impl Fleet {

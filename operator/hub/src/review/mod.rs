@@ -69,7 +69,8 @@ impl Run {
     /// A finding of its [review](Self::review) with nothing cut, if this run has filed it.
     pub fn in_full(&self, mut tracked: Tracked) -> io::Result<Tracked> {
         if let Some(evidence) = self.state().evidence().filter(|_| tracked.reported) {
-            tracked.dossier = evidence.dossier(&tracked.finding().id, usize::MAX, &|at| self.evidence_event(at))?;
+            tracked.dossier =
+                evidence.dossier(&tracked.finding().id, usize::MAX, &|at| self.evidence_event(at))?;
         }
         Ok(tracked)
     }

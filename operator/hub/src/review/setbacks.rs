@@ -67,7 +67,11 @@ pub(super) fn of_pipeline(run: &Run, state: &State, evidence: &Evidence) -> Vec<
             }
             NodeStatus::Completed => return None,
             // Nothing has changed for it, or a condition has left it out.
-            NodeStatus::Skipped if state.has_completed() && state.progress.tally().of(NodeStatus::Cancelled) == 0 => return None,
+            NodeStatus::Skipped
+                if state.has_completed() && state.progress.tally().of(NodeStatus::Cancelled) == 0 =>
+            {
+                return None;
+            }
             status => status.phase().to_string().to_lowercase(),
         };
         Some(Setback { name: name.into(), outcome, task: task.description.clone(), message: None })

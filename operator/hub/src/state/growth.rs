@@ -49,13 +49,21 @@ impl State {
             && graph.dependencies(node).into_iter().all(|it| self.latest[it.index()] < last)
     }
 
-    pub(super) fn take_call(&mut self, graph: &Graph, node: NodeIx, inputs: InputValues, resumes: bool) -> io::Result<()> {
+    pub(super) fn take_call(
+        &mut self,
+        graph: &Graph,
+        node: NodeIx,
+        inputs: InputValues,
+        resumes: bool,
+    ) -> io::Result<()> {
         let attempt = self.progress.attempts(node);
         if resumes {
             self.progress.resume(node);
         } else {
             let callee = graph.callee(node, &inputs).map_err(refusal)?;
-            graph.graft(format!("{}#{attempt}", graph.id(node)), &callee, true, Some(node)).map_err(refusal)?;
+            graph
+                .graft(format!("{}#{attempt}", graph.id(node)), &callee, true, Some(node))
+                .map_err(refusal)?;
             self.grow();
         }
         self.calls.insert(node, Call { attempt, inputs });

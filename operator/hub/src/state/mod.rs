@@ -221,7 +221,9 @@ impl State {
             Record::Compared(changes) => self.limit_to(graph, changes.into())?,
             Record::Omitted { node } => self.progress.apply(Event::Omit(find(&node)?)),
             Record::Listed { node, values } => self.take_list(graph, find(&node)?, &values)?,
-            Record::Called { node, inputs, resumes } => self.take_call(graph, find(&node)?, inputs, resumes)?,
+            Record::Called { node, inputs, resumes } => {
+                self.take_call(graph, find(&node)?, inputs, resumes)?
+            }
             Record::Launched(launched) => {
                 let node = find(&launched.node)?;
                 let (attempt, worker, billing) = (launched.attempt, launched.worker, launched.billing);
@@ -238,7 +240,7 @@ impl State {
                         was_refunded: false,
                         replies: BTreeMap::new(),
                         streams: Default::default(),
- question: Some(launched.prompt).filter(|_| worker == HUB).unwrap_or_default(),
+                        question: Some(launched.prompt).filter(|_| worker == HUB).unwrap_or_default(),
                     },
                 );
                 self.billing.extend(billing);
@@ -305,7 +307,13 @@ impl State {
         }
     }
 
-    fn finish(&mut self, graph: &Graph, finished: &Finished, at: Timestamp, extent: Extent) -> io::Result<()> {
+    fn finish(
+        &mut self,
+        graph: &Graph,
+        finished: &Finished,
+        at: Timestamp,
+        extent: Extent,
+    ) -> io::Result<()> {
         let node = find(graph, &finished.node)?;
         let running = self.running.remove(&node).filter(|running| running.attempt == finished.attempt);
         let running = running.ok_or_else(|| io::Error::other("the attempt was never launched"))?;

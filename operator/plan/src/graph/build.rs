@@ -40,7 +40,13 @@ impl Graph {
 
     /// The same for a spec that a model wrote.
     pub fn build_generated(name: &str, spec: PipelineSpec) -> Result<Arc<Self>, Vec<Problem>> {
-        Self::build_with(name, spec, None, |graph| graph.allowance = Allowance::SCANT)?.without_late_groups()
+        let graph = Self::build_with(name, spec, None, |graph| graph.allowance = Allowance::SCANT)?;
+        // Such a list could reach past the flow's scope, and past the size that was allowed.
+        if let Some(lister) = graph.listers().next() {
+            let place = FieldPath::node(graph.position(lister)).key("fanout");
+            return Err(vec![place.problem("cannot be listed at run time here; give its `values`")]);
+        }
+        graph.without_late_groups()
     }
 
     /// With no node declared yet.
@@ -141,11 +147,21 @@ impl Graph {
     }
 
     /// Gives a group its members, from `first` on. `late` holds the values that were found at run time.
-    pub(super) fn fill(&mut self, position: usize, first: u32, late: Option<Arc<[Value]>>, faults: &mut Faults) {
+    pub(super) fn fill(
+        &mut self,
+        position: usize,
+        first: u32,
+        late: Option<Arc<[Value]>>,
+        faults: &mut Faults,
+    ) {
         let node = &self.spec.nodes[position];
-        let Some(fanout) = node.fanout.as_deref().filter(|_| !faults.unexpanded.contains(&node.id)) else { return };
+        let Some(fanout) = node.fanout.as_deref().filter(|_| !faults.unexpanded.contains(&node.id)) else {
+            return;
+        };
         let path = FieldPath::node(position).key("fanout");
-        match Members::new(&node.id, first, (fanout, late), &path, |from, path| self.earlier_group(from, &path)) {
+        match Members::new(&node.id, first, (fanout, late), &path, |from, path| {
+            self.earlier_group(from, &path)
+        }) {
             Ok(members) => {
                 let (range, declaration) = (first..first + members.len, &mut self.declarations[position]);
                 declaration.template = prompt::compile(node, Some(&members)).ok();
@@ -153,7 +169,9 @@ impl Graph {
                 self.place(position, range);
             }
             Err(problem) => {
-                faults.problems.extend(Some(problem).filter(|_| !reduced(fanout).is_some_and(|it| faults.hides(it))));
+                faults
+                    .problems
+                    .extend(Some(problem).filter(|_| !reduced(fanout).is_some_and(|it| faults.hides(it))));
                 faults.unexpanded.insert(node.id.clone());
             }
         }
@@ -219,7 +237,8 @@ impl Graph {
                     agents.insert(task.agent);
                     roles.insert(Role::of(&task));
                     self.note_needs(&task);
-                    let watched = task.schedule.as_ref().and_then(|it| self.by_id.get(&it.until_fanout_settles_from));
+                    let watched =
+                        task.schedule.as_ref().and_then(|it| self.by_id.get(&it.until_fanout_settles_from));
                     self.watchers.extend(watched.map(|group| (node, *group)));
                 }
                 Err(problems) => {

@@ -11,7 +11,11 @@ use super::{Graph, NodeIx, Part};
 
 impl Graph {
     /// As [`build`](Self::build), with the `workflows` that it calls. A call of one that is absent is not checked.
-    pub fn calling(name: &str, mut spec: PipelineSpec, workflows: &Workflows) -> Result<Arc<Self>, Vec<Problem>> {
+    pub fn calling(
+        name: &str,
+        mut spec: PipelineSpec,
+        workflows: &Workflows,
+    ) -> Result<Arc<Self>, Vec<Problem>> {
         let (mut places, mut problems) = (BTreeMap::new(), wrong_calls(&spec, workflows));
         for (place, call) in spec.calls() {
             if let Err(circle) = reach(&call.name, &place, workflows, &mut Vec::new(), &mut places) {
@@ -67,7 +71,9 @@ fn blame(callee: &str, place: &FieldPath, problem: &Problem) -> Problem {
 }
 
 fn wrong_calls(spec: &PipelineSpec, workflows: &Workflows) -> Vec<Problem> {
-    let calls = spec.calls().filter_map(|(place, call)| Some((place, call.check_against(workflows.get(&call.name)?))));
+    let calls = spec
+        .calls()
+        .filter_map(|(place, call)| Some((place, call.check_against(workflows.get(&call.name)?))));
     let placed = |(place, found): (FieldPath, Vec<Problem>)| {
         found.into_iter().map(move |problem| Problem { path: place.join(&problem.path), ..problem })
     };

@@ -43,7 +43,8 @@ impl Edges {
     /// Each vertex after all that it depends on, but for those in or behind a loop.
     pub(super) fn in_order(&self) -> Vec<Vertex> {
         let mut degrees = self.in_degrees();
-        let mut order: Vec<_> = (0..).zip(&degrees).filter(|(_, degree)| **degree == 0).map(|it| it.0).collect();
+        let mut order: Vec<_> =
+            (0..).zip(&degrees).filter(|(_, degree)| **degree == 0).map(|it| it.0).collect();
         let mut next = 0;
         while let Some(&vertex) = order.get(next) {
             for &dependent in self.dependents(vertex) {

@@ -129,7 +129,9 @@ impl Graph {
         let (mut parts, mut problems) = (Vec::new(), Vec::new());
         for (name, is_workflow, built) in agents.chain(workflows) {
             match built {
-                Ok(graph) => parts.push(Part { name: name.clone(), is_workflow, graph, place: FieldPath::default() }),
+                Ok(graph) => {
+                    parts.push(Part { name: name.clone(), is_workflow, graph, place: FieldPath::default() })
+                }
                 Err(found) => problems
                     .extend(found.into_iter().map(|problem| mission.blame(name, is_workflow, problem))),
             }
@@ -187,7 +189,11 @@ impl Graph {
     /// Whether the run can take `more` nodes.
     pub fn check_room(&self, more: u32) -> Result<(), Vec<Problem>> {
         let total = u64::from(self.size()) + u64::from(more);
-        if total > MAX_NODES.into() { Err(vec![too_many(&FieldPath::default().key("nodes"), total)]) } else { Ok(()) }
+        if total > MAX_NODES.into() {
+            Err(vec![too_many(&FieldPath::default().key("nodes"), total)])
+        } else {
+            Ok(())
+        }
     }
 
     /// Adds `graph` under a name that no graft has. Only the fold of a journal may call this.
@@ -200,7 +206,8 @@ impl Graph {
     ) -> Result<&Graft, Vec<Problem>> {
         let (graph, grafts) = (Current(graph.at_start()?), &self.growth.grafts);
         let (index, stretches) = (grafts.count(), RwLock::default());
-        let graft = &grafts[grafts.push(Graft { name: name.clone(), index, graph, is_workflow, caller, stretches })];
+        let graft =
+            &grafts[grafts.push(Graft { name: name.clone(), index, graph, is_workflow, caller, stretches })];
         self.extend_graft(graft, graft.graph.size());
         self.growth.by_name.write().insert(name, index);
         Ok(graft)

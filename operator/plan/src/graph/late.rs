@@ -138,7 +138,8 @@ impl Graph {
 
     /// The graph that an awaiting one becomes with these members.
     pub fn expanded(&self, members: &Expansions) -> Result<Arc<Self>, Vec<Problem>> {
-        let values = |(id, values): (&String, &Vec<Value>)| (id.clone(), values.iter().map(from_json).collect());
+        let values =
+            |(id, values): (&String, &Vec<Value>)| (id.clone(), values.iter().map(from_json).collect());
         self.rebuilt(Found { changed: members.iter().map(values).collect(), lists: Vec::new() })
     }
 
@@ -175,8 +176,11 @@ impl Graph {
         let mut settings = settings.clone();
         Substitution { members, fields: &members.fields(0) }.json(&mut settings);
         let settings = settings.as_object().into_iter().flatten();
-        let (mark, what) =
-            if members.is_unknown() { (UNKNOWN, "what is found at run time") } else { (MARK, "a changed file's name") };
+        let (mark, what) = if members.is_unknown() {
+            (UNKNOWN, "what is found at run time")
+        } else {
+            (MARK, "a changed file's name")
+        };
         for (name, _) in
             settings.filter(|(name, it)| !TAKE_DATA.contains(&&***name) && it.to_string().contains(mark))
         {

@@ -63,7 +63,9 @@ impl Graph {
     pub(super) fn add_lists(&mut self, found: Option<&Found>, faults: &mut Faults) {
         if let Some(lister) = self.listers().nth(MAX_LISTED_GROUPS) {
             let message = format!("a pipeline lists at most {MAX_LISTED_GROUPS} groups at run time");
-            return faults.problems.push(FieldPath::node(self.position(lister)).key("fanout").problem(message));
+            return faults
+                .problems
+                .push(FieldPath::node(self.position(lister)).key("fanout").problem(message));
         }
         let stand_ins = || self.listers().map(|lister| List { lister, values: None, first: 0 }).collect();
         for List { lister, values, first } in found.map_or_else(stand_ins, |found| found.lists.clone()) {

@@ -109,7 +109,8 @@ impl Members {
 
     /// Whether it is or reduces a group whose members are not known yet.
     pub(super) fn has_stand_in(&self) -> bool {
-        matches!(self.source, Source::StandIn | Source::Unknown) || self.reduced().is_some_and(|of| of.has_stand_in())
+        matches!(self.source, Source::StandIn | Source::Unknown)
+            || self.reduced().is_some_and(|of| of.has_stand_in())
     }
 
     /// Whether not even the names of its fields are known yet.
@@ -154,11 +155,13 @@ impl Members {
         for index in 0..self.len {
             let fields = self.fields(index);
             let key = by.fields.iter().map(|name| {
-                fields.get(name).cloned().or_else(|| self.is_unknown().then(Value::default)).ok_or_else(|| {
-                    let known = lazy::keys(&fields.clone().into());
-                    let hint = agentflow_crds::suggest(name, known.iter().filter_map(Value::as_str));
-                    format!("`{}` has no field `{name}`{hint}", self.id(index))
-                })
+                fields.get(name).cloned().or_else(|| self.is_unknown().then(Value::default)).ok_or_else(
+                    || {
+                        let known = lazy::keys(&fields.clone().into());
+                        let hint = agentflow_crds::suggest(name, known.iter().filter_map(Value::as_str));
+                        format!("`{}` has no field `{name}`{hint}", self.id(index))
+                    },
+                )
             });
             let position = *positions.entry(key.collect::<Result<Vec<_>, _>>()?).or_insert(groups.len());
             groups.resize_with(groups.len().max(position + 1), Vec::new);
@@ -181,7 +184,8 @@ impl Members {
 
     /// The index of the member whose id ends in `suffix`.
     pub(super) fn index_of(&self, suffix: &str) -> Option<u32> {
-        let index = if self.has_stand_in() { Some(0).filter(|_| !self.is_unknown()) } else { suffix.parse().ok() };
+        let index =
+            if self.has_stand_in() { Some(0).filter(|_| !self.is_unknown()) } else { suffix.parse().ok() };
         index.filter(|index| *index < self.len && self.suffix(*index) == suffix)
     }
 

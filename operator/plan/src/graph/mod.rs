@@ -21,7 +21,8 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use agentflow_crds::{
-    Agent, EnvSource, FieldPath, Key, Kind, Maker, Node, PipelineSpec, Problem, Settings, TargetKind, Task, suggest,
+    Agent, EnvSource, FieldPath, Key, Kind, Maker, Node, PipelineSpec, Problem, Settings, TargetKind, Task,
+    suggest,
 };
 use agentflow_template::Template;
 use serde::Deserialize;
@@ -29,8 +30,8 @@ use serde::Deserialize;
 pub(crate) use self::build::Faults;
 use self::edges::Edges;
 pub(crate) use self::edges::Vertex;
-use self::grafts::{Growth, Pool};
 pub use self::grafts::{Graft, Part};
+use self::grafts::{Growth, Pool};
 use self::late::Stage;
 pub use self::late::{Current, Expansions, members_for, operand};
 pub use self::listed::Expansion;
@@ -224,7 +225,8 @@ impl Graph {
 
     /// The group of a member, and its index there.
     pub(crate) fn member(&self, node: NodeIx) -> Option<(&Arc<Members>, u32)> {
-        let declaration = self.declarations.get(self.position(node)).filter(|it| it.range.contains(&node.0))?;
+        let declaration =
+            self.declarations.get(self.position(node)).filter(|it| it.range.contains(&node.0))?;
         declaration.members.as_ref().map(|members| (members, node.0 - members.first))
     }
 

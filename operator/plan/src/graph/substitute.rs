@@ -45,7 +45,8 @@ impl Substitution<'_> {
         let (_, rest) = path.split_first().filter(|(root, _)| self.members.answers_to(root))?;
         let Some((name, below)) = rest.split_first() else { return Some(Some(self.fields.clone().into())) };
         let field = self.fields.get(name).cloned();
-        let found = field.and_then(|field| below.iter().try_fold(field, |value, key| lazy::field(&value, key)));
+        let found =
+            field.and_then(|field| below.iter().try_fold(field, |value, key| lazy::field(&value, key)));
         Some(found.or_else(|| self.members.is_unknown().then(|| super::late::UNKNOWN.into())))
     }
 }

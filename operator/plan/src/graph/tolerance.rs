@@ -38,7 +38,8 @@ impl Graph {
                 Cover::Tolerated => Cover::Tolerated,
                 Cover::Unheeded | Cover::Fatal => Cover::Fatal,
             };
-            covers[vertex as usize] = self.edges.dependents(vertex).iter().map(through).max().unwrap_or_default();
+            covers[vertex as usize] =
+                self.edges.dependents(vertex).iter().map(through).max().unwrap_or_default();
         }
         // Without its list, nobody knows how much is missing.
         self.listers().for_each(|lister| covers[lister.index()] = Cover::Fatal);

@@ -99,7 +99,8 @@ impl Graph {
 
     /// What `node` waits for, with no node twice.
     pub(crate) fn awaited_by(&self, node: NodeIx) -> Vec<Vertex> {
-        let all: HashSet<_> = self.dependency_names(node).filter_map(|name| self.awaited(node, &name)).flatten().collect();
+        let all: HashSet<_> =
+            self.dependency_names(node).filter_map(|name| self.awaited(node, &name)).flatten().collect();
         let is_in_listed_group = |vertex: Vertex| {
             let group = || self.own_size() + u32::try_from(self.position(NodeIx(vertex))).unwrap_or_default();
             vertex < self.own_size() && self.member(NodeIx(vertex)).is_some() && all.contains(&group())
@@ -111,7 +112,11 @@ impl Graph {
     pub(crate) fn with_followers(&self, nodes: Vec<NodeIx>) -> Vec<NodeIx> {
         let is_lister = |vertex| vertex < self.own_size() && self.role(NodeIx(vertex)) == Role::Lister;
         let found = self.edges.following(nodes.into_iter().map(|node| node.0).collect(), is_lister);
-        found.into_iter().filter(|vertex| *vertex < self.own_size() && !is_lister(*vertex)).map(NodeIx).collect()
+        found
+            .into_iter()
+            .filter(|vertex| *vertex < self.own_size() && !is_lister(*vertex))
+            .map(NodeIx)
+            .collect()
     }
 
     /// Whether `node` waits for the node or the group `name`, directly or not.
@@ -159,7 +164,8 @@ impl Graph {
         let mut seen = HashSet::new();
         nodes.find_map(|node| {
             if let Some(graft) = self.graft_of(node) {
-                let inner = graft.graph.first_dependent([graft.inner(node)].into_iter(), &|it| test(graft.outer(it)));
+                let inner =
+                    graft.graph.first_dependent([graft.inner(node)].into_iter(), &|it| test(graft.outer(it)));
                 return inner.map(|(_, dependent)| (node, graft.outer(dependent)));
             }
             let direct = self.edges.dependents(node.0).iter().filter(|vertex| seen.insert(**vertex));
@@ -211,12 +217,14 @@ impl Graph {
             targets.into_iter().flat_map(|vertex| self.nodes_of(vertex)).chain(ends.clone()).collect();
         if self.listers().next().is_some() {
             let restarted = self.edges.following(starts.clone(), |vertex| ends.contains(&vertex));
-            faults.problems.extend(self.listers().find(|lister| restarted.contains(&lister.0)).map(|lister| {
-                FieldPath::node(position).key("onFailureRestart").problem(format!(
+            faults.problems.extend(self.listers().find(|lister| restarted.contains(&lister.0)).map(
+                |lister| {
+                    FieldPath::node(position).key("onFailureRestart").problem(format!(
                     "would list the members of `{}` again; move that group into a pipeline that a node calls",
                     self.id(lister)
                 ))
-            }));
+                },
+            ));
         }
         let cycle = self.edges.between(starts, |vertex| ends.contains(&vertex));
         self.in_cycle.extend(cycle);

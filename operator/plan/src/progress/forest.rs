@@ -51,7 +51,8 @@ impl Forest {
 
     /// Takes on the members that `lister` has listed.
     pub fn expand(&mut self, lister: NodeIx) {
-        if let Some((index, graph)) = self.graph.graft_of(lister).map(|it| (it.index, Arc::clone(&it.graph))) {
+        if let Some((index, graph)) = self.graph.graft_of(lister).map(|it| (it.index, Arc::clone(&it.graph)))
+        {
             return self.change(index, |progress| progress.follow(graph));
         }
         let before = self.own.total;
@@ -155,7 +156,9 @@ impl Forest {
         // A call that has begun goes before the next, so that its time is not spent waiting for slots.
         let has_slot = self.held + self.own.held < slots;
         let mut waiting = self.eager.iter().chain(self.queued.iter().rev().take_while(|_| has_slot));
-        waiting.find_map(|it| in_graft(has_slot, it)).or_else(|| self.own.next(now, slots.saturating_sub(self.held)))
+        waiting
+            .find_map(|it| in_graft(has_slot, it))
+            .or_else(|| self.own.next(now, slots.saturating_sub(self.held)))
     }
 
     /// How many nodes of grafts hold a slot.

@@ -19,7 +19,11 @@ fn played(pipeline: Value) -> (String, Option<Phase>) {
             continue;
         }
         progress.apply(Event::Launched(node));
-        progress.apply(Event::Finished(node, if id.starts_with("bad") { Verdict::Failed } else { Verdict::Succeeded }, START));
+        progress.apply(Event::Finished(
+            node,
+            if id.starts_with("bad") { Verdict::Failed } else { Verdict::Succeeded },
+            START,
+        ));
     }
     let statuses: Vec<_> = progress.graph.nodes().map(|node| &progress.status(node).name()[..4]).collect();
     (statuses.join(" "), progress.outcome())
@@ -27,7 +31,8 @@ fn played(pipeline: Value) -> (String, Option<Phase>) {
 
 #[test]
 fn a_failure_is_excused_only_if_every_way_on_allows_it() {
-    let after = |id: &str, on: &[&str], key: &str, value: Value| json!({"id": id, "depends_on": on, key: value});
+    let after =
+        |id: &str, on: &[&str], key: &str, value: Value| json!({"id": id, "depends_on": on, key: value});
     let enough = |least: Value| after("m", &["bad", "ok"], "min_completed", least);
     let plain = after("p", &["bad"], "retries", json!(0));
     let cases = [
@@ -36,7 +41,11 @@ fn a_failure_is_excused_only_if_every_way_on_allows_it() {
         (vec![enough(json!("66%")), plain.clone()], "comp skip", Phase::Failed),
         (vec![plain, after("m", &["p"], "min_completed", json!(0))], "skip comp", Phase::Completed),
         (vec![after("m", &["bad"], "always", json!(true))], "comp", Phase::Failed),
-        (vec![enough(json!(3)), after("n", &["m"], "min_completed", json!(0))], "skip comp", Phase::Completed),
+        (
+            vec![enough(json!(3)), after("n", &["m"], "min_completed", json!(0))],
+            "skip comp",
+            Phase::Completed,
+        ),
     ];
     for (more, statuses, phase) in cases {
         let nodes = [vec![json!({"id": "ok", "fanout": {"count": 2}}), json!({"id": "bad"})], more].concat();
@@ -50,7 +59,10 @@ fn a_failure_is_excused_only_if_every_way_on_allows_it() {
 #[test]
 fn fail_fast_spares_only_the_nodes_that_always_run() {
     let nodes = json!([{"id": "bad"}, {"id": "other"}, {"id": "clean", "depends_on": ["bad", "other"], "always": true}]);
-    assert_eq!(played(json!({"fail_fast": true, "nodes": nodes})), ("fail skip comp".into(), Some(Phase::Failed)));
+    assert_eq!(
+        played(json!({"fail_fast": true, "nodes": nodes})),
+        ("fail skip comp".into(), Some(Phase::Failed))
+    );
 }
 
 #[test]
@@ -62,11 +74,16 @@ fn a_branch_that_is_left_out_ends_where_it_joins_another() {
 #[test]
 fn a_tick_goes_first_but_never_starves_its_group() {
     let watch = json!({"id": "watch", "schedule": {"every_seconds": 1, "until_fanout_settles_from": "w"}});
-    let mut progress = Progress::new(build(json!({"nodes": [{"id": "w", "fanout": {"count": 2}}, watch]})).unwrap());
+    let mut progress =
+        Progress::new(build(json!({"nodes": [{"id": "w", "fanout": {"count": 2}}, watch]})).unwrap());
     let mut order = Vec::new();
     while let Some(node) = progress.next(Timestamp::MAX, 1) {
         progress.apply(Event::Launched(node));
-        progress.apply(Event::Finished(node, if node.0 == 2 { Verdict::Ticked(START) } else { Verdict::Succeeded }, START));
+        progress.apply(Event::Finished(
+            node,
+            if node.0 == 2 { Verdict::Ticked(START) } else { Verdict::Succeeded },
+            START,
+        ));
         order.push(node.0);
     }
     assert_eq!((order, progress.outcome()), (vec![2, 0, 2, 1], Some(Phase::Completed)));
@@ -80,9 +97,18 @@ fn what_could_not_be_kept_at_run_time_is_refused_beforehand() {
         (json!([listed("model", json!("{{ item.model }}"))]), "model: cannot take what is found at run time"),
         (json!([listed("target", json!({"cwd": "{{ item.value }}"}))]), "target: cannot take what is found"),
         (json!([listed("on_failure_restart", json!(["a"]))]), "would list the members of `g` again"),
-        (json!([listed("retries", json!(0)), {"id": "b", "depends_on": ["g_0"]}]), "found at run time, so name the group"),
-        (json!([listed("retries", json!(0)), {"id": "b", "prompt": "echo {{ nodes.g.output }}"}]), "write `fanouts.g`"),
-        (json!([{"id": "b", "fanout": {"items": "nodes.a.output.split()"}}]), "reads `a`, which may not have run"),
+        (
+            json!([listed("retries", json!(0)), {"id": "b", "depends_on": ["g_0"]}]),
+            "found at run time, so name the group",
+        ),
+        (
+            json!([listed("retries", json!(0)), {"id": "b", "prompt": "echo {{ nodes.g.output }}"}]),
+            "write `fanouts.g`",
+        ),
+        (
+            json!([{"id": "b", "fanout": {"items": "nodes.a.output.split()"}}]),
+            "reads `a`, which may not have run",
+        ),
         (json!([{"id": "b", "fanout": {"items": "item.value"}}]), "fanout.items: `item.value` is undefined"),
         (json!([{"id": "b", "fanout": {"count": 1, "limit": 1}}]), "needs `items`, `glob` or `findings`"),
         (json!([{"id": "b", "when": "1 +"}]), "nodes[1].when"),

@@ -18,8 +18,8 @@ use agentflow_crds::{Backoff, Phase, Task};
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::forest::Forest;
-pub use self::status::{NodeStatus, Tally};
 use self::prospect::Skip;
+pub use self::status::{NodeStatus, Tally};
 use self::waits::{Obstacles, Waits};
 use crate::{Graph, NodeIx, Role};
 
@@ -163,11 +163,14 @@ impl Progress {
     /// Goes on with a graph that has all the nodes of its present one, in their places.
     fn follow(&mut self, graph: Arc<Graph>) {
         self.nodes.resize(graph.own_size() as usize, NodeState::default());
-        let tally = |nodes: &mut dyn Iterator<Item = NodeIx>| nodes.map(|node| self.nodes[node.index()].status).collect();
-        let of_declaration = |(position, declaration): (usize, &crate::Declaration)| match declaration.nodes().len() {
-            0 => tally(&mut graph.own_lister(position).into_iter()),
-            _ => tally(&mut declaration.nodes()),
+        let tally = |nodes: &mut dyn Iterator<Item = NodeIx>| {
+            nodes.map(|node| self.nodes[node.index()].status).collect()
         };
+        let of_declaration =
+            |(position, declaration): (usize, &crate::Declaration)| match declaration.nodes().len() {
+                0 => tally(&mut graph.own_lister(position).into_iter()),
+                _ => tally(&mut declaration.nodes()),
+            };
         self.by_declaration = graph.declarations().iter().enumerate().map(of_declaration).collect();
         (self.total, self.waits) = (tally(&mut graph.own_nodes()), Waits::new(&graph));
         for node in graph.own_nodes() {
@@ -355,9 +358,11 @@ impl Progress {
     fn retry(&mut self) {
         self.halt = None;
         let is_kept = |state: &NodeState| {
-            matches!(state.status, NodeStatus::Completed | NodeStatus::Running) || state.skip == Some(Skip::Unwanted)
+            matches!(state.status, NodeStatus::Completed | NodeStatus::Running)
+                || state.skip == Some(Skip::Unwanted)
         };
-        let (kept, unfinished): (Vec<_>, Vec<_>) = self.graph.own_nodes().partition(|it| is_kept(&self.nodes[it.index()]));
+        let (kept, unfinished): (Vec<_>, Vec<_>) =
+            self.graph.own_nodes().partition(|it| is_kept(&self.nodes[it.index()]));
         let made_do = |node: &NodeIx| {
             let obstacles = self.waits.of(node.0);
             obstacles.failed + obstacles.absent > 0 && self.graph.declared(*node).is_tolerant()
@@ -420,7 +425,8 @@ impl Progress {
             let mut short = Vec::new();
             while let Some(node) = self.affected.pop() {
                 let NodeState { status, skip, .. } = self.nodes[node.index()];
-                let is_open = matches!(status, NodeStatus::Pending | NodeStatus::Queued | NodeStatus::Skipped);
+                let is_open =
+                    matches!(status, NodeStatus::Pending | NodeStatus::Queued | NodeStatus::Skipped);
                 match (is_open && skip != Some(Skip::Unwanted)).then(|| self.prospect(node)) {
                     Some(Ok(status)) => self.set(node, status),
                     Some(Err(skip)) => {
@@ -432,8 +438,8 @@ impl Progress {
             }
             // Only now is it sure that no dependency is about to come back.
             for node in short {
- self.fail_fast(node);
-}
+                self.fail_fast(node);
+            }
             self.follow_watched_groups();
             if self.affected.is_empty() {
                 return self.affected.shrink_to(1024);
@@ -470,7 +476,8 @@ impl Progress {
         } else if new == NodeStatus::Queued {
             self.queued.insert(place);
         }
-        let holds = |it| u32::from(role.needs_worker() && matches!(it, NodeStatus::Running | NodeStatus::Retrying));
+        let holds =
+            |it| u32::from(role.needs_worker() && matches!(it, NodeStatus::Running | NodeStatus::Retrying));
         self.held = self.held + holds(new) - holds(old);
         self.total.shift(old, new);
         // A group's lister stands for it only while it has no members.

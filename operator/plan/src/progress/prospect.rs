@@ -40,7 +40,8 @@ impl Progress {
     /// The status that a node should have while it has not started.
     pub(super) fn prospect(&self, node: NodeIx) -> Result<NodeStatus, Skip> {
         let obstacles = self.waits.of(node.0);
-        let tolerant = self.graph.has_tolerant_nodes.then(|| self.graph.declared(node)).filter(|it| it.is_tolerant());
+        let tolerant =
+            self.graph.has_tolerant_nodes.then(|| self.graph.declared(node)).filter(|it| it.is_tolerant());
         let runs_always = tolerant.is_some_and(|it| it.always == Some(true));
         let is_halted = self.halt.is_some_and(|halt| !(runs_always && halt == Halt::FailFast));
         let is_blocked = obstacles.absent > 0 || obstacles.failed > 0 && !self.graph.is_in_cycle(node);
@@ -56,7 +57,9 @@ impl Progress {
         match census {
             Census { lacks_list: true, .. } => Err(Skip::Blocked),
             Census { completed: 0, missing: 0, .. } if needed != Some(0) => Err(Skip::Orphaned),
-            Census { completed, missing: 1.., .. } if needed.is_some_and(|it| completed < it) => Err(Skip::Short),
+            Census { completed, missing: 1.., .. } if needed.is_some_and(|it| completed < it) => {
+                Err(Skip::Short)
+            }
             _ => Ok(NodeStatus::Queued),
         }
     }
@@ -73,8 +76,9 @@ impl Progress {
             census.completed += size - missing - obstacles.omitted - obstacles.unsettled;
             census.missing += missing;
             census.omitted += obstacles.omitted;
-            census.lacks_list |=
-                missing > 0 && vertex < self.graph.own_size() && self.graph.role(NodeIx(vertex)) == Role::Lister;
+            census.lacks_list |= missing > 0
+                && vertex < self.graph.own_size()
+                && self.graph.role(NodeIx(vertex)) == Role::Lister;
         }
         census
     }
@@ -109,12 +113,15 @@ impl Progress {
 
     pub(super) fn is_fault(&self, node: NodeIx) -> bool {
         let state = &self.nodes[node.index()];
-        (state.status == NodeStatus::Failed || state.skip == Some(Skip::Short)) && !self.graph.is_tolerated(node)
+        (state.status == NodeStatus::Failed || state.skip == Some(Skip::Short))
+            && !self.graph.is_tolerated(node)
     }
 
     /// Whether it has ended with nothing left undone but what the pipeline allows.
     pub fn has_gone_well(&self) -> bool {
-        self.outcome() == Some(Phase::Completed) && !(self.halt.is_some() && self.total.of(NodeStatus::Skipped) > 0) && self.cut_short() == 0
+        self.outcome() == Some(Phase::Completed)
+            && !(self.halt.is_some() && self.total.of(NodeStatus::Skipped) > 0)
+            && self.cut_short() == 0
     }
 
     /// How many nodes were cancelled without the pipeline's own consent.

@@ -59,7 +59,8 @@ fn check_snippets(graph: &Arc<Graph>, position: usize, faults: &mut Faults) {
             Err(error) => vec![error.message],
             Ok(template) => (template.references().iter())
                 .filter_map(|it| {
-                    let unknown = (!it.guarded).then(|| undefined(graph, (position, lister), it, faults)).flatten();
+                    let unknown =
+                        (!it.guarded).then(|| undefined(graph, (position, lister), it, faults)).flatten();
                     unknown.or_else(|| read_too_early(graph, node, it).filter(|_| faults.problems.is_empty()))
                 })
                 .collect(),
@@ -71,12 +72,18 @@ fn check_snippets(graph: &Arc<Graph>, position: usize, faults: &mut Faults) {
 /// What decides the shape of a run must not depend on which node is faster. A cycle's feedback is meant to.
 fn read_too_early(graph: &Graph, node: NodeIx, reference: &Reference) -> Option<String> {
     let [root, id, ..] = &reference.path[..] else { return None };
-    let is_early = ["nodes", "fanouts"].contains(&&**root) && !graph.is_in_cycle(node) && !graph.comes_after(node, id);
+    let is_early =
+        ["nodes", "fanouts"].contains(&&**root) && !graph.is_in_cycle(node) && !graph.comes_after(node, id);
     is_early.then(|| format!("reads `{id}`, which may not have run by then; add it to `dependsOn`"))
 }
 
 /// The reader is the declaration's `lister`, or else each of its nodes.
-fn undefined(graph: &Arc<Graph>, (position, lister): (usize, Option<NodeIx>), reference: &Reference, faults: &Faults) -> Option<String> {
+fn undefined(
+    graph: &Arc<Graph>,
+    (position, lister): (usize, Option<NodeIx>),
+    reference: &Reference,
+    faults: &Faults,
+) -> Option<String> {
     let declaration = &graph.declarations()[position];
     let path: Vec<_> = reference.path.iter().map(String::as_str).collect();
     let about_item = !matches!(path[..], ["nodes" | "fanouts" | "pipeline" | "inputs", ..]);

@@ -124,7 +124,11 @@ impl Context {
         (self.graph.role(node) == Role::Periodic).then(|| {
             let (number, began) = self.results.tick(node);
             let schedule = pipeline::node_field(&self.graph, node, "schedule").into();
-            Value::from_pairs([("tick_number", Value::from(number)), ("tick_started_at", began.into()), ("schedule", schedule)])
+            Value::from_pairs([
+                ("tick_number", Value::from(number)),
+                ("tick_started_at", began.into()),
+                ("schedule", schedule),
+            ])
         })
     }
 

@@ -59,11 +59,16 @@ fn as_json(expression: &str) -> String {
 
 /// An input that is one expression keeps its type, so that it can be a list.
 fn input_source(text: &str) -> (String, bool) {
-    let is_one = unbraced(text).is_some_and(|_| text.trim() == text && !text.contains("{{-") && !text.contains("-}}"));
+    let is_one =
+        unbraced(text).is_some_and(|_| text.trim() == text && !text.contains("{{-") && !text.contains("-}}"));
     (if is_one { as_json(text) } else { text.into() }, is_one)
 }
 
-pub(super) fn compile(graph: &Graph, node: NodeIx, source: &str) -> Result<Template, agentflow_template::Error> {
+pub(super) fn compile(
+    graph: &Graph,
+    node: NodeIx,
+    source: &str,
+) -> Result<Template, agentflow_template::Error> {
     match graph.member(node) {
         Some((members, _)) => Template::compile(&paths::rewrite(source, members)),
         None => Template::compile(source),
@@ -101,7 +106,11 @@ impl Scope {
             Value::Array(items) => return Ok(items),
             Value::String(_) => "text; read a node's `json`, or split it with `.splitlines()`".into(),
             Value::Object(fields) => {
-                let keys: Vec<_> = fields.keys().take(5).map(|key| format!("`{:.40}`", key.escape_debug().to_string())).collect();
+                let keys: Vec<_> = fields
+                    .keys()
+                    .take(5)
+                    .map(|key| format!("`{:.40}`", key.escape_debug().to_string()))
+                    .collect();
                 format!("a map, with {}", if keys.is_empty() { "no key".into() } else { keys.join(", ") })
             }
             Value::Null => "`None`".into(),
@@ -112,13 +121,16 @@ impl Scope {
 
     /// What the node gives the Pipeline that it calls.
     pub fn inputs(&self) -> Result<InputValues, String> {
-        let given = self.graph.declared(self.node).pipeline.iter().flat_map(|call| call.inputs.iter().flatten());
+        let given =
+            self.graph.declared(self.node).pipeline.iter().flat_map(|call| call.inputs.iter().flatten());
         let fill = |value: Value| match value.as_str().map(input_source) {
             Some((source, true)) => self.json(&source),
             Some((source, false)) => self.text(&source).map(Value::from),
             None => Ok(value),
         };
-        let named = |name: &String, value| Ok((name.clone(), fill(value).map_err(|why| format!("`inputs.{name}`: {why}"))?));
+        let named = |name: &String, value| {
+            Ok((name.clone(), fill(value).map_err(|why| format!("`inputs.{name}`: {why}"))?))
+        };
         given.map(|(name, value)| named(name, value.value())).collect()
     }
 }

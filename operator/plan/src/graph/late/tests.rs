@@ -28,7 +28,8 @@ fn review(paths: &[&str]) -> Arc<Graph> {
         members_for(&ChangeList { files: paths.iter().map(file).collect(), ..ChangeList::default() });
     sample
         .unwrap()
-        .at_start().unwrap()
+        .at_start()
+        .unwrap()
         .expanded(&["each", "fix"].map(|id| (id.into(), members.clone())).into())
         .unwrap()
 }
