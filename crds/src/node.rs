@@ -18,6 +18,7 @@ pub struct Node {
     pub id: String,
     /// A Jinja template: an agent's task, the script of a `shell` or `python` node, or a gate's question.
     #[serde(default)]
+    #[schemars(!default, with = "Option<String>")]
     pub prompt: String,
     /// Nodes or groups that must complete first.
     pub depends_on: Option<Vec<String>>,

@@ -74,6 +74,8 @@ spec:
                     - shell
                     - python
                     - sync
+                    - approval
+                    - pipeline
                     - null
                     type: string
                   auth:
@@ -704,6 +706,8 @@ spec:
                       - shell
                       - python
                       - sync
+                      - approval
+                      - pipeline
                       - null
                       type: string
                     auth:
@@ -2895,6 +2899,9 @@ spec:
                 - Interrupted
                 - Incomplete
                 - OutputTooLarge
+                - FanoutFailed
+                - AwaitingApproval
+                - Rejected
                 - TemplateError
                 - LaunchFailed
                 - Lost

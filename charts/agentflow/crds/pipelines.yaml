@@ -58,80 +58,61 @@ spec:
                   description: How a node runs. Absent fields come from the pipeline's defaults.
                   properties:
                     agent:
-                      description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell` or `python`.'
                       maxLength: 100
                       type: string
                     auth:
-                      description: How an agent's calls are paid for.
                       enum:
                       - subscription
                       - api_key
                       type: string
                     budget:
-                      description: Caps for all attempts of the node, or of each member of a group.
                       nullable: true
                       properties:
                         allowSubscription:
-                          description: Accepts agents on a subscription login, which are counted only when they end and can pass a cap.
                           type: boolean
                         tokens:
-                          description: The most tokens that they may use, cached input included.
                           maximum: 1000000000000000.0
                           minimum: 0.0
                           type: integer
                         usd:
-                          description: The most dollars that model calls may cost.
                           maximum: 1000000000.0
                           minimum: 0.0
                           type: number
                         wallClock:
-                          description: The longest time at work, such as `90s`, `30m` or `1h30m`.
                           pattern: '[0-9] *[A-Za-z]'
                           type: string
                       type: object
                     capture:
-                      description: 'What becomes the node''s output: `final`, the default, or `trace`, which is all of stdout.'
                       maxLength: 100
                       type: string
                     description:
-                      description: What the node is for.
                       type: string
                     env:
                       additionalProperties:
                         type: string
-                      description: Environment variables, laid over `envFrom` and the provider's.
                       nullable: true
                       type: object
                     envFrom:
-                      description: Secrets and ConfigMaps whose keys become environment variables. Later ones win.
                       items:
-                        description: A Secret or ConfigMap whose keys become environment variables.
                         properties:
                           configMapRef:
-                            description: A ConfigMap in the same namespace.
                             nullable: true
                             properties:
                               name:
-                                description: Its name.
                                 type: string
                               optional:
-                                description: True lets the node run without it.
                                 type: boolean
                             required:
                             - name
                             type: object
                           prefix:
-                            description: Put before each variable's name.
                             type: string
                           secretRef:
-                            description: A Secret in the same namespace.
                             nullable: true
                             properties:
                               name:
-                                description: Its name.
                                 type: string
                               optional:
-                                description: True lets the node run without it.
                                 type: boolean
                             required:
                             - name
@@ -139,169 +120,131 @@ spec:
                         type: object
                       type: array
                     executable:
-                      description: The agent's program, when it is not the usual one on `PATH`.
                       type: string
                     extraArgs:
-                      description: More arguments for the agent's program.
                       items:
                         type: string
                       type: array
                     findings:
-                      description: True lets an agent file findings with tools, and takes a script's stdout as SARIF or as findings in JSON.
                       type: boolean
                     mcps:
-                      description: MCP servers for the agent.
                       items:
-                        description: An MCP server.
                         properties:
                           args:
-                            description: Its arguments.
                             items:
                               type: string
                             type: array
                           command:
-                            description: The program of a `stdio` server.
                             type: string
                           env:
                             additionalProperties:
                               type: string
-                            description: Its environment.
                             nullable: true
                             type: object
                           headers:
                             additionalProperties:
                               type: string
-                            description: Headers to send to it.
                             nullable: true
                             type: object
                           name:
-                            description: Unique within the node.
                             type: string
                           transport:
-                            description: How an MCP server is reached.
                             enum:
                             - stdio
                             - streamable_http
                             type: string
                           url:
-                            description: The address of a `streamable_http` server.
                             type: string
                         required:
                         - name
                         type: object
                       type: array
                     model:
-                      description: The model's name. Empty means the agent's own choice.
                       type: string
                     onFailureRestart:
-                      description: Nodes or groups that run again, with what follows them, when this node fails.
                       items:
                         type: string
                       type: array
                     provider:
-                      description: Where the model is served.
                       nullable: true
                       properties:
                         apiKeyEnv:
-                          description: The environment variable that holds the key.
                           type: string
                         baseUrl:
-                          description: The API's address.
                           type: string
                         env:
                           additionalProperties:
                             type: string
-                          description: Environment variables for the agent.
                           nullable: true
                           type: object
                         file:
-                          description: 'For `script`: the file of replies, relative to `workingDir`.'
                           type: string
                         headers:
                           additionalProperties:
                             type: string
-                          description: Headers to send with every call.
                           nullable: true
                           type: object
                         inherit:
-                          description: False takes nothing from the provider in the defaults.
                           type: boolean
                         maxConcurrentCalls:
-                          description: How many calls it is sent at once. Defaults to 128.
                           maximum: 4294967295.0
                           minimum: 1.0
                           type: integer
                         name:
-                          description: '`openai`, `anthropic` or `kimi`, which supply `baseUrl` and `apiKeyEnv`; `script`; or a name of your own.'
                           type: string
                         wireApi:
-                          description: 'The API''s dialect: `chat`, `responses` or `messages`.'
                           type: string
                       type: object
                     repoInstructionsMode:
-                      description: Whether an agent reads the repository's instruction files.
                       enum:
                       - inherit
                       - ignore
                       type: string
                     retries:
-                      description: How many more attempts follow a failed one. Defaults to 0.
                       maximum: 4294967295.0
                       minimum: 0.0
                       x-kubernetes-int-or-string: true
                     retryBackoffMaxSeconds:
-                      description: The longest exponential wait. Defaults to 300.
                       format: double
                       minimum: 0.0
                       type: number
                     retryBackoffSeconds:
-                      description: The wait before the first retry. Defaults to 1.
                       format: double
                       minimum: 0.0
                       type: number
                     retryBackoffStrategy:
-                      description: How the wait between attempts grows.
                       enum:
                       - exponential
                       - linear
                       type: string
                     schedule:
-                      description: Runs the node again and again while a group is at work.
                       nullable: true
                       properties:
                         actuation:
-                          description: Whether a periodic node steers the group that it watches.
                           enum:
                           - none
                           - output_json
                           type: string
                         everySeconds:
-                          description: From the start of one tick to the start of the next.
                           maximum: 4294967295.0
                           minimum: 1.0
                           type: integer
                         untilFanoutSettlesFrom:
-                          description: The group whose end stops the ticks.
                           type: string
                       required:
                       - everySeconds
                       - untilFanoutSettlesFrom
                       type: object
                     skills:
-                      description: Skill files to place before the prompt.
                       items:
                         type: string
                       type: array
                     successCriteria:
-                      description: Checks that must all pass, besides exit status 0.
                       items:
-                        description: A check that an attempt must pass.
                         properties:
                           caseSensitive:
-                            description: Defaults to true for `output_regex`, otherwise to false.
                             type: boolean
                           kind:
-                            description: What is checked.
                             enum:
                             - output_contains
                             - output_regex
@@ -310,129 +253,94 @@ spec:
                             - file_contains
                             type: string
                           multiline:
-                            description: Whether `^` and `$` match at every line. Defaults to true.
                             type: boolean
                           path:
-                            description: The file, relative to the node's working directory.
                             type: string
                           value:
-                            description: The text or pattern to find.
                             type: string
                         required:
                         - kind
                         type: object
                       type: array
                     target:
-                      description: Where the node runs. Defaults to the run's worker.
                       nullable: true
                       properties:
                         ami:
-                          description: 'EC2: the machine image.'
                           type: string
                         appMount:
-                          description: 'Docker, container, VM: where a read-only copy of AgentFlow appears.'
                           type: string
                         assignPublicIp:
-                          description: 'ECS: gives the task a public address. Defaults to true.'
                           type: boolean
                         binary:
-                          description: 'VM: the hypervisor''s program. Defaults to `cloud-hypervisor`.'
                           type: string
                         bootTimeoutSeconds:
-                          description: 'VM: how long booting may take. Defaults to 60.'
                           maximum: 3600.0
                           minimum: 1.0
                           type: integer
                         bootstrap:
-                          description: A preset for a local target's shell fields.
                           enum:
                           - kimi
                           - none
                           type: string
                         cluster:
-                          description: 'ECS: the cluster. Defaults to `agentflow`.'
                           type: string
                         cpu:
-                          description: 'ECS: CPU units. Defaults to `"1024"`.'
                           type: string
                         cpus:
-                          description: 'VM: virtual CPUs. Defaults to 2.'
                           maximum: 256.0
                           minimum: 1.0
                           type: integer
                         cwd:
-                          description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
                           type: string
                         dind:
-                          description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
                           type: boolean
                         dockerDaemonSocket:
-                          description: 'Docker: the socket that `mountDockerDaemon` shares.'
                           type: string
                         dockerfile:
-                          description: 'ECS: what to build the image from.'
                           type: string
                         engine:
-                          description: 'Docker, container: `docker`, the default, or `podman`.'
                           type: string
                         entrypoint:
-                          description: 'Docker, container: replaces the image''s entrypoint.'
                           type: string
                         extraArgs:
-                          description: 'Docker, container: resource and lifecycle options of `docker run`.'
                           items:
                             type: string
                           type: array
                         forwardCredentials:
-                          description: 'SSH: sends the caller''s agent credentials along.'
                           type: boolean
                         guestAgentPort:
-                          description: 'VM: the guest''s vsock port. Defaults to 4050.'
                           maximum: 65535.0
                           minimum: 1.0
                           type: integer
                         host:
-                          description: 'SSH: the machine.'
                           type: string
                         identityFile:
-                          description: 'SSH, EC2: the private key.'
                           type: string
                         image:
-                          description: 'Pod, Docker, container, ECS: the image. A Pod''s defaults to that of `workers`.'
                           type: string
                         inherit:
-                          description: False takes nothing from the target in `nodeDefaults` and `agentDefaults`.
                           type: boolean
                         inheritCredentials:
-                          description: 'Docker, VM: lets the agent read the caller''s login files.'
                           type: boolean
                         initPath:
-                          description: 'VM: refused, because the first process is always AgentFlow''s own.'
                           type: string
                         initramfs:
-                          description: 'VM: holds the modules that `kernel` needs, as `agentflow rootfs` packs them.'
                           type: string
                         installAgents:
-                          description: 'EC2, ECS: the agents to install. Defaults to `codex` and `claude`.'
                           items:
                             type: string
                           type: array
                         instanceType:
-                          description: 'EC2: the instance type. Defaults to `t3.medium`.'
                           type: string
                         kernel:
-                          description: 'VM: the kernel to boot.'
                           type: string
                         kernelArgs:
-                          description: 'VM: more kernel arguments.'
                           items:
                             type: string
                           type: array
                         keyName:
-                          description: 'EC2: the key pair.'
                           type: string
                         kind:
-                          description: The executors.
                           enum:
                           - local
                           - pod
@@ -444,29 +352,21 @@ spec:
                           - ecs
                           type: string
                         memory:
-                          description: 'ECS: memory in MiB. Defaults to `"2048"`.'
                           type: string
                         memoryMib:
-                          description: 'VM: memory in MiB. Defaults to 4096.'
                           maximum: 4294967295.0
                           minimum: 256.0
                           type: integer
                         mountDockerDaemon:
-                          description: 'Docker: shares the host''s Docker socket, which amounts to root on the host.'
                           type: boolean
                         mounts:
-                          description: 'Docker, VM: more host paths to share.'
                           items:
-                            description: A host path that a container or VM sees.
                             properties:
                               readOnly:
-                                description: Defaults to false for Docker and true for a VM.
                                 type: boolean
                               source:
-                                description: The path on the host, relative to the pipeline's working directory.
                                 type: string
                               target:
-                                description: The absolute path inside.
                                 type: string
                             required:
                             - source
@@ -474,50 +374,38 @@ spec:
                             type: object
                           type: array
                         networkPolicy:
-                          description: 'Docker, VM: the network to join.'
                           nullable: true
                           properties:
                             addHosts:
                               additionalProperties:
                                 type: string
-                              description: 'Docker: host names, each with an address or `host-gateway`.'
                               nullable: true
                               type: object
                             aliases:
-                              description: 'Docker: the container''s names on a `custom` network.'
                               items:
                                 type: string
                               type: array
                             dhcp:
-                              description: 'VM: the guest asks for its address.'
                               type: boolean
                             dns:
-                              description: Name servers.
                               items:
                                 type: string
                               type: array
                             gateway:
-                              description: 'VM: the guest''s default route.'
                               type: string
                             guestAddress:
-                              description: 'VM: the guest''s address, such as `192.168.249.2/24`.'
                               type: string
                             hostIp:
-                              description: 'VM: the host''s IPv4 address on the device.'
                               type: string
                             hostMask:
-                              description: 'VM: the netmask of `hostIp`.'
                               type: string
                             hosts:
-                              description: What `gateway` lets commands reach through a proxy, such as `pypi.org:443`, `*.example.com` or `10.0.0.0/8`. Defaults to nothing, or to an Agentiflow's `host` and `url` roots.
                               items:
                                 type: string
                               type: array
                             mac:
-                              description: 'VM: the guest''s MAC address.'
                               type: string
                             mode:
-                              description: How a container or VM is connected.
                               enum:
                               - none
                               - gateway
@@ -527,36 +415,27 @@ spec:
                               - tap
                               type: string
                             name:
-                              description: 'Docker: the network that `custom` joins.'
                               type: string
                             numQueues:
-                              description: 'VM: an even number of queues. Defaults to 2.'
                               maximum: 256.0
                               minimum: 2.0
                               type: integer
                             tap:
-                              description: 'VM: an existing TAP device. By default one is created.'
                               type: string
                           type: object
                         nssWrapperPath:
-                          description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                           type: string
                         port:
-                          description: 'SSH: its port. Defaults to 22.'
                           maximum: 65535.0
                           minimum: 1.0
                           type: integer
                         privileged:
-                          description: 'Docker: runs the container privileged.'
                           type: boolean
                         region:
-                          description: 'EC2, ECS: the region. Defaults to `us-east-1`.'
                           type: string
                         remoteWorkdir:
-                          description: 'SSH: the working directory. Defaults to the local path.'
                           type: string
                         resources:
-                          description: 'Pod: what the container asks for and may use. Defaults to that of `workers`.'
                           nullable: true
                           properties:
                             limits:
@@ -564,7 +443,6 @@ spec:
                                 minimum: 0.0
                                 pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                 x-kubernetes-preserve-unknown-fields: true
-                              description: The most that it may use.
                               nullable: true
                               type: object
                             requests:
@@ -572,104 +450,78 @@ spec:
                                 minimum: 0.0
                                 pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                 x-kubernetes-preserve-unknown-fields: true
-                              description: 'What is set aside for the container, such as `{cpu: 500m, memory: 1Gi}`.'
                               nullable: true
                               type: object
                           type: object
                         rootfs:
-                          description: 'VM: the directory that becomes the guest''s read-only root.'
                           type: string
                         runtimeMount:
-                          description: 'Docker, container, VM: where the node''s own files appear. Defaults to `/agentflow-runtime`.'
                           type: string
                         seccomp:
-                          description: What the hypervisor does about a system call that it should not need.
                           enum:
                           - "true"
                           - "false"
                           - log
                           type: string
                         securityGroupIds:
-                          description: 'EC2: the security groups.'
                           items:
                             type: string
                           type: array
                         securityGroups:
-                          description: 'ECS: the security groups.'
                           items:
                             type: string
                           type: array
                         shared:
-                          description: 'EC2, ECS: nodes that give the same name share one machine.'
                           type: string
                         shell:
-                          description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
                           type: string
                         shellInit:
-                          description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
                           items:
                             type: string
                           type: array
                         shellInteractive:
-                          description: 'Local, Pod: starts `shell` as an interactive shell.'
                           type: boolean
                         shellLogin:
-                          description: 'Local, Pod: starts `shell` as a login shell.'
                           type: boolean
                         shutdownTimeoutSeconds:
-                          description: 'VM: how long shutting down may take. Defaults to 5.'
                           format: double
                           maximum: 60.0
                           minimum: 0.1
                           type: number
                         snapshot:
-                          description: 'EC2: saves an image of the instance afterwards.'
                           type: boolean
                         spot:
-                          description: 'EC2: asks for a spot instance.'
                           type: boolean
                         subnetId:
-                          description: 'EC2: the subnet.'
                           type: string
                         subnets:
-                          description: 'ECS: the subnets.'
                           items:
                             type: string
                           type: array
                         terminate:
-                          description: 'EC2: ends the instance afterwards. Defaults to true.'
                           type: boolean
                         user:
-                          description: 'Docker, VM: whom the node runs as. Defaults to `host`, the caller. Empty means the image''s user.'
                           type: string
                         userData:
-                          description: 'EC2: what the instance runs as it boots.'
                           type: string
                         username:
-                          description: 'SSH, EC2: the account. On EC2 it defaults to `ubuntu`.'
                           type: string
                         virtiofsd:
-                          description: 'VM: the file server''s program. Defaults to `virtiofsd`.'
                           type: string
                         vsockCid:
-                          description: 'VM: the guest''s vsock address. Defaults to 3, as each machine''s vsock is its own.'
                           maximum: 4294967294.0
                           minimum: 3.0
                           type: integer
                         workdirMount:
-                          description: 'Docker, container, VM: where the workspace appears. Defaults to `/workspace`.'
                           type: string
                         workdirReadOnly:
-                          description: 'Docker, VM: keeps the node from writing to the workspace.'
                           type: boolean
                       type: object
                     timeoutSeconds:
-                      description: How long one attempt may take. Defaults to 1800.
                       maximum: 4294967295.0
                       minimum: 1.0
                       x-kubernetes-int-or-string: true
                     tools:
-                      description: 'What the agent may do: `read_only`, the default, or `read_write`.'
                       maxLength: 100
                       type: string
                   type: object
@@ -677,12 +529,12 @@ spec:
                   - message: '`agent` cannot be set here; set it in `nodeDefaults`'
                     rule: '!has(self.agent)'
                 description: Settings for the nodes of one agent, laid over `nodeDefaults`.
-                maxProperties: 8
+                maxProperties: 10
                 nullable: true
                 type: object
                 x-kubernetes-validations:
-                - message: each key must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python` or `sync`
-                  rule: self.all(key, key in ['codex','claude','kimi','pi','builtin','shell','python','sync'])
+                - message: each key must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`
+                  rule: self.all(key, key in ['codex','claude','kimi','pi','builtin','shell','python','sync','approval','pipeline'])
               budget:
                 description: Hard caps for the whole run. An edit takes effect in the current run, and raising a cap continues it.
                 nullable: true
@@ -760,112 +612,81 @@ spec:
                 nullable: true
                 properties:
                   ami:
-                    description: 'EC2: the machine image.'
                     type: string
                   appMount:
-                    description: 'Docker, container, VM: where a read-only copy of AgentFlow appears.'
                     type: string
                   assignPublicIp:
-                    description: 'ECS: gives the task a public address. Defaults to true.'
                     type: boolean
                   binary:
-                    description: 'VM: the hypervisor''s program. Defaults to `cloud-hypervisor`.'
                     type: string
                   bootTimeoutSeconds:
-                    description: 'VM: how long booting may take. Defaults to 60.'
                     maximum: 3600.0
                     minimum: 1.0
                     type: integer
                   bootstrap:
-                    description: A preset for a local target's shell fields.
                     enum:
                     - kimi
                     - none
                     type: string
                   cluster:
-                    description: 'ECS: the cluster. Defaults to `agentflow`.'
                     type: string
                   cpu:
-                    description: 'ECS: CPU units. Defaults to `"1024"`.'
                     type: string
                   cpus:
-                    description: 'VM: virtual CPUs. Defaults to 2.'
                     maximum: 256.0
                     minimum: 1.0
                     type: integer
                   cwd:
-                    description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
                     type: string
                   dind:
-                    description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
                     type: boolean
                   dockerDaemonSocket:
-                    description: 'Docker: the socket that `mountDockerDaemon` shares.'
                     type: string
                   dockerfile:
-                    description: 'ECS: what to build the image from.'
                     type: string
                   engine:
-                    description: 'Docker, container: `docker`, the default, or `podman`.'
                     type: string
                   entrypoint:
-                    description: 'Docker, container: replaces the image''s entrypoint.'
                     type: string
                   extraArgs:
-                    description: 'Docker, container: resource and lifecycle options of `docker run`.'
                     items:
                       type: string
                     type: array
                   forwardCredentials:
-                    description: 'SSH: sends the caller''s agent credentials along.'
                     type: boolean
                   guestAgentPort:
-                    description: 'VM: the guest''s vsock port. Defaults to 4050.'
                     maximum: 65535.0
                     minimum: 1.0
                     type: integer
                   host:
-                    description: 'SSH: the machine.'
                     type: string
                   identityFile:
-                    description: 'SSH, EC2: the private key.'
                     type: string
                   image:
-                    description: 'Pod, Docker, container, ECS: the image. A Pod''s defaults to that of `workers`.'
                     type: string
                   inherit:
-                    description: False takes nothing from the target in `nodeDefaults` and `agentDefaults`.
                     type: boolean
                   inheritCredentials:
-                    description: 'Docker, VM: lets the agent read the caller''s login files.'
                     type: boolean
                   initPath:
-                    description: 'VM: refused, because the first process is always AgentFlow''s own.'
                     type: string
                   initramfs:
-                    description: 'VM: holds the modules that `kernel` needs, as `agentflow rootfs` packs them.'
                     type: string
                   installAgents:
-                    description: 'EC2, ECS: the agents to install. Defaults to `codex` and `claude`.'
                     items:
                       type: string
                     type: array
                   instanceType:
-                    description: 'EC2: the instance type. Defaults to `t3.medium`.'
                     type: string
                   kernel:
-                    description: 'VM: the kernel to boot.'
                     type: string
                   kernelArgs:
-                    description: 'VM: more kernel arguments.'
                     items:
                       type: string
                     type: array
                   keyName:
-                    description: 'EC2: the key pair.'
                     type: string
                   kind:
-                    description: The executors.
                     enum:
                     - local
                     - pod
@@ -880,29 +701,21 @@ spec:
                     - message: must be `local`
                       rule: self == 'local'
                   memory:
-                    description: 'ECS: memory in MiB. Defaults to `"2048"`.'
                     type: string
                   memoryMib:
-                    description: 'VM: memory in MiB. Defaults to 4096.'
                     maximum: 4294967295.0
                     minimum: 256.0
                     type: integer
                   mountDockerDaemon:
-                    description: 'Docker: shares the host''s Docker socket, which amounts to root on the host.'
                     type: boolean
                   mounts:
-                    description: 'Docker, VM: more host paths to share.'
                     items:
-                      description: A host path that a container or VM sees.
                       properties:
                         readOnly:
-                          description: Defaults to false for Docker and true for a VM.
                           type: boolean
                         source:
-                          description: The path on the host, relative to the pipeline's working directory.
                           type: string
                         target:
-                          description: The absolute path inside.
                           type: string
                       required:
                       - source
@@ -910,50 +723,38 @@ spec:
                       type: object
                     type: array
                   networkPolicy:
-                    description: 'Docker, VM: the network to join.'
                     nullable: true
                     properties:
                       addHosts:
                         additionalProperties:
                           type: string
-                        description: 'Docker: host names, each with an address or `host-gateway`.'
                         nullable: true
                         type: object
                       aliases:
-                        description: 'Docker: the container''s names on a `custom` network.'
                         items:
                           type: string
                         type: array
                       dhcp:
-                        description: 'VM: the guest asks for its address.'
                         type: boolean
                       dns:
-                        description: Name servers.
                         items:
                           type: string
                         type: array
                       gateway:
-                        description: 'VM: the guest''s default route.'
                         type: string
                       guestAddress:
-                        description: 'VM: the guest''s address, such as `192.168.249.2/24`.'
                         type: string
                       hostIp:
-                        description: 'VM: the host''s IPv4 address on the device.'
                         type: string
                       hostMask:
-                        description: 'VM: the netmask of `hostIp`.'
                         type: string
                       hosts:
-                        description: What `gateway` lets commands reach through a proxy, such as `pypi.org:443`, `*.example.com` or `10.0.0.0/8`. Defaults to nothing, or to an Agentiflow's `host` and `url` roots.
                         items:
                           type: string
                         type: array
                       mac:
-                        description: 'VM: the guest''s MAC address.'
                         type: string
                       mode:
-                        description: How a container or VM is connected.
                         enum:
                         - none
                         - gateway
@@ -963,36 +764,27 @@ spec:
                         - tap
                         type: string
                       name:
-                        description: 'Docker: the network that `custom` joins.'
                         type: string
                       numQueues:
-                        description: 'VM: an even number of queues. Defaults to 2.'
                         maximum: 256.0
                         minimum: 2.0
                         type: integer
                       tap:
-                        description: 'VM: an existing TAP device. By default one is created.'
                         type: string
                     type: object
                   nssWrapperPath:
-                    description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                     type: string
                   port:
-                    description: 'SSH: its port. Defaults to 22.'
                     maximum: 65535.0
                     minimum: 1.0
                     type: integer
                   privileged:
-                    description: 'Docker: runs the container privileged.'
                     type: boolean
                   region:
-                    description: 'EC2, ECS: the region. Defaults to `us-east-1`.'
                     type: string
                   remoteWorkdir:
-                    description: 'SSH: the working directory. Defaults to the local path.'
                     type: string
                   resources:
-                    description: 'Pod: what the container asks for and may use. Defaults to that of `workers`.'
                     nullable: true
                     properties:
                       limits:
@@ -1000,7 +792,6 @@ spec:
                           minimum: 0.0
                           pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           x-kubernetes-preserve-unknown-fields: true
-                        description: The most that it may use.
                         nullable: true
                         type: object
                       requests:
@@ -1008,95 +799,71 @@ spec:
                           minimum: 0.0
                           pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           x-kubernetes-preserve-unknown-fields: true
-                        description: 'What is set aside for the container, such as `{cpu: 500m, memory: 1Gi}`.'
                         nullable: true
                         type: object
                     type: object
                   rootfs:
-                    description: 'VM: the directory that becomes the guest''s read-only root.'
                     type: string
                   runtimeMount:
-                    description: 'Docker, container, VM: where the node''s own files appear. Defaults to `/agentflow-runtime`.'
                     type: string
                   seccomp:
-                    description: What the hypervisor does about a system call that it should not need.
                     enum:
                     - "true"
                     - "false"
                     - log
                     type: string
                   securityGroupIds:
-                    description: 'EC2: the security groups.'
                     items:
                       type: string
                     type: array
                   securityGroups:
-                    description: 'ECS: the security groups.'
                     items:
                       type: string
                     type: array
                   shared:
-                    description: 'EC2, ECS: nodes that give the same name share one machine.'
                     type: string
                   shell:
-                    description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
                     type: string
                   shellInit:
-                    description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
                     items:
                       type: string
                     type: array
                   shellInteractive:
-                    description: 'Local, Pod: starts `shell` as an interactive shell.'
                     type: boolean
                   shellLogin:
-                    description: 'Local, Pod: starts `shell` as a login shell.'
                     type: boolean
                   shutdownTimeoutSeconds:
-                    description: 'VM: how long shutting down may take. Defaults to 5.'
                     format: double
                     maximum: 60.0
                     minimum: 0.1
                     type: number
                   snapshot:
-                    description: 'EC2: saves an image of the instance afterwards.'
                     type: boolean
                   spot:
-                    description: 'EC2: asks for a spot instance.'
                     type: boolean
                   subnetId:
-                    description: 'EC2: the subnet.'
                     type: string
                   subnets:
-                    description: 'ECS: the subnets.'
                     items:
                       type: string
                     type: array
                   terminate:
-                    description: 'EC2: ends the instance afterwards. Defaults to true.'
                     type: boolean
                   user:
-                    description: 'Docker, VM: whom the node runs as. Defaults to `host`, the caller. Empty means the image''s user.'
                     type: string
                   userData:
-                    description: 'EC2: what the instance runs as it boots.'
                     type: string
                   username:
-                    description: 'SSH, EC2: the account. On EC2 it defaults to `ubuntu`.'
                     type: string
                   virtiofsd:
-                    description: 'VM: the file server''s program. Defaults to `virtiofsd`.'
                     type: string
                   vsockCid:
-                    description: 'VM: the guest''s vsock address. Defaults to 3, as each machine''s vsock is its own.'
                     maximum: 4294967294.0
                     minimum: 3.0
                     type: integer
                   workdirMount:
-                    description: 'Docker, container, VM: where the workspace appears. Defaults to `/workspace`.'
                     type: string
                   workdirReadOnly:
-                    description: 'Docker, VM: keeps the node from writing to the workspace.'
                     type: boolean
                 type: object
               maxIterations:
@@ -1114,80 +881,61 @@ spec:
                 nullable: true
                 properties:
                   agent:
-                    description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell` or `python`.'
                     maxLength: 100
                     type: string
                   auth:
-                    description: How an agent's calls are paid for.
                     enum:
                     - subscription
                     - api_key
                     type: string
                   budget:
-                    description: Caps for all attempts of the node, or of each member of a group.
                     nullable: true
                     properties:
                       allowSubscription:
-                        description: Accepts agents on a subscription login, which are counted only when they end and can pass a cap.
                         type: boolean
                       tokens:
-                        description: The most tokens that they may use, cached input included.
                         maximum: 1000000000000000.0
                         minimum: 0.0
                         type: integer
                       usd:
-                        description: The most dollars that model calls may cost.
                         maximum: 1000000000.0
                         minimum: 0.0
                         type: number
                       wallClock:
-                        description: The longest time at work, such as `90s`, `30m` or `1h30m`.
                         pattern: '[0-9] *[A-Za-z]'
                         type: string
                     type: object
                   capture:
-                    description: 'What becomes the node''s output: `final`, the default, or `trace`, which is all of stdout.'
                     maxLength: 100
                     type: string
                   description:
-                    description: What the node is for.
                     type: string
                   env:
                     additionalProperties:
                       type: string
-                    description: Environment variables, laid over `envFrom` and the provider's.
                     nullable: true
                     type: object
                   envFrom:
-                    description: Secrets and ConfigMaps whose keys become environment variables. Later ones win.
                     items:
-                      description: A Secret or ConfigMap whose keys become environment variables.
                       properties:
                         configMapRef:
-                          description: A ConfigMap in the same namespace.
                           nullable: true
                           properties:
                             name:
-                              description: Its name.
                               type: string
                             optional:
-                              description: True lets the node run without it.
                               type: boolean
                           required:
                           - name
                           type: object
                         prefix:
-                          description: Put before each variable's name.
                           type: string
                         secretRef:
-                          description: A Secret in the same namespace.
                           nullable: true
                           properties:
                             name:
-                              description: Its name.
                               type: string
                             optional:
-                              description: True lets the node run without it.
                               type: boolean
                           required:
                           - name
@@ -1198,52 +946,40 @@ spec:
                         rule: has(self.secretRef) != has(self.configMapRef)
                     type: array
                   executable:
-                    description: The agent's program, when it is not the usual one on `PATH`.
                     type: string
                   extraArgs:
-                    description: More arguments for the agent's program.
                     items:
                       type: string
                     type: array
                   findings:
-                    description: True lets an agent file findings with tools, and takes a script's stdout as SARIF or as findings in JSON.
                     type: boolean
                   mcps:
-                    description: MCP servers for the agent.
                     items:
-                      description: An MCP server.
                       properties:
                         args:
-                          description: Its arguments.
                           items:
                             type: string
                           type: array
                         command:
-                          description: The program of a `stdio` server.
                           type: string
                         env:
                           additionalProperties:
                             type: string
-                          description: Its environment.
                           nullable: true
                           type: object
                         headers:
                           additionalProperties:
                             type: string
-                          description: Headers to send to it.
                           nullable: true
                           type: object
                         name:
-                          description: Unique within the node.
                           type: string
                         transport:
-                          description: How an MCP server is reached.
                           enum:
                           - stdio
                           - streamable_http
                           type: string
                         url:
-                          description: The address of a `streamable_http` server.
                           type: string
                       required:
                       - name
@@ -1262,117 +998,91 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   model:
-                    description: The model's name. Empty means the agent's own choice.
                     type: string
                   onFailureRestart:
-                    description: Nodes or groups that run again, with what follows them, when this node fails.
                     items:
                       type: string
                     type: array
                   provider:
-                    description: Where the model is served.
                     nullable: true
                     properties:
                       apiKeyEnv:
-                        description: The environment variable that holds the key.
                         type: string
                       baseUrl:
-                        description: The API's address.
                         type: string
                       env:
                         additionalProperties:
                           type: string
-                        description: Environment variables for the agent.
                         nullable: true
                         type: object
                       file:
-                        description: 'For `script`: the file of replies, relative to `workingDir`.'
                         type: string
                       headers:
                         additionalProperties:
                           type: string
-                        description: Headers to send with every call.
                         nullable: true
                         type: object
                       inherit:
-                        description: False takes nothing from the provider in the defaults.
                         type: boolean
                       maxConcurrentCalls:
-                        description: How many calls it is sent at once. Defaults to 128.
                         maximum: 4294967295.0
                         minimum: 1.0
                         type: integer
                       name:
-                        description: '`openai`, `anthropic` or `kimi`, which supply `baseUrl` and `apiKeyEnv`; `script`; or a name of your own.'
                         type: string
                       wireApi:
-                        description: 'The API''s dialect: `chat`, `responses` or `messages`.'
                         type: string
                     type: object
                   repoInstructionsMode:
-                    description: Whether an agent reads the repository's instruction files.
                     enum:
                     - inherit
                     - ignore
                     type: string
                   retries:
-                    description: How many more attempts follow a failed one. Defaults to 0.
                     maximum: 4294967295.0
                     minimum: 0.0
                     x-kubernetes-int-or-string: true
                   retryBackoffMaxSeconds:
-                    description: The longest exponential wait. Defaults to 300.
                     format: double
                     minimum: 0.0
                     type: number
                   retryBackoffSeconds:
-                    description: The wait before the first retry. Defaults to 1.
                     format: double
                     minimum: 0.0
                     type: number
                   retryBackoffStrategy:
-                    description: How the wait between attempts grows.
                     enum:
                     - exponential
                     - linear
                     type: string
                   schedule:
-                    description: Runs the node again and again while a group is at work.
                     nullable: true
                     properties:
                       actuation:
-                        description: Whether a periodic node steers the group that it watches.
                         enum:
                         - none
                         - output_json
                         type: string
                       everySeconds:
-                        description: From the start of one tick to the start of the next.
                         maximum: 4294967295.0
                         minimum: 1.0
                         type: integer
                       untilFanoutSettlesFrom:
-                        description: The group whose end stops the ticks.
                         type: string
                     required:
                     - everySeconds
                     - untilFanoutSettlesFrom
                     type: object
                   skills:
-                    description: Skill files to place before the prompt.
                     items:
                       type: string
                     type: array
                   successCriteria:
-                    description: Checks that must all pass, besides exit status 0.
                     items:
-                      description: A check that an attempt must pass.
                       properties:
                         caseSensitive:
-                          description: Defaults to true for `output_regex`, otherwise to false.
                           type: boolean
                         kind:
-                          description: What is checked.
                           enum:
                           - output_contains
                           - output_regex
@@ -1381,129 +1091,94 @@ spec:
                           - file_contains
                           type: string
                         multiline:
-                          description: Whether `^` and `$` match at every line. Defaults to true.
                           type: boolean
                         path:
-                          description: The file, relative to the node's working directory.
                           type: string
                         value:
-                          description: The text or pattern to find.
                           type: string
                       required:
                       - kind
                       type: object
                     type: array
                   target:
-                    description: Where the node runs. Defaults to the run's worker.
                     nullable: true
                     properties:
                       ami:
-                        description: 'EC2: the machine image.'
                         type: string
                       appMount:
-                        description: 'Docker, container, VM: where a read-only copy of AgentFlow appears.'
                         type: string
                       assignPublicIp:
-                        description: 'ECS: gives the task a public address. Defaults to true.'
                         type: boolean
                       binary:
-                        description: 'VM: the hypervisor''s program. Defaults to `cloud-hypervisor`.'
                         type: string
                       bootTimeoutSeconds:
-                        description: 'VM: how long booting may take. Defaults to 60.'
                         maximum: 3600.0
                         minimum: 1.0
                         type: integer
                       bootstrap:
-                        description: A preset for a local target's shell fields.
                         enum:
                         - kimi
                         - none
                         type: string
                       cluster:
-                        description: 'ECS: the cluster. Defaults to `agentflow`.'
                         type: string
                       cpu:
-                        description: 'ECS: CPU units. Defaults to `"1024"`.'
                         type: string
                       cpus:
-                        description: 'VM: virtual CPUs. Defaults to 2.'
                         maximum: 256.0
                         minimum: 1.0
                         type: integer
                       cwd:
-                        description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
                         type: string
                       dind:
-                        description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
                         type: boolean
                       dockerDaemonSocket:
-                        description: 'Docker: the socket that `mountDockerDaemon` shares.'
                         type: string
                       dockerfile:
-                        description: 'ECS: what to build the image from.'
                         type: string
                       engine:
-                        description: 'Docker, container: `docker`, the default, or `podman`.'
                         type: string
                       entrypoint:
-                        description: 'Docker, container: replaces the image''s entrypoint.'
                         type: string
                       extraArgs:
-                        description: 'Docker, container: resource and lifecycle options of `docker run`.'
                         items:
                           type: string
                         type: array
                       forwardCredentials:
-                        description: 'SSH: sends the caller''s agent credentials along.'
                         type: boolean
                       guestAgentPort:
-                        description: 'VM: the guest''s vsock port. Defaults to 4050.'
                         maximum: 65535.0
                         minimum: 1.0
                         type: integer
                       host:
-                        description: 'SSH: the machine.'
                         type: string
                       identityFile:
-                        description: 'SSH, EC2: the private key.'
                         type: string
                       image:
-                        description: 'Pod, Docker, container, ECS: the image. A Pod''s defaults to that of `workers`.'
                         type: string
                       inherit:
-                        description: False takes nothing from the target in `nodeDefaults` and `agentDefaults`.
                         type: boolean
                       inheritCredentials:
-                        description: 'Docker, VM: lets the agent read the caller''s login files.'
                         type: boolean
                       initPath:
-                        description: 'VM: refused, because the first process is always AgentFlow''s own.'
                         type: string
                       initramfs:
-                        description: 'VM: holds the modules that `kernel` needs, as `agentflow rootfs` packs them.'
                         type: string
                       installAgents:
-                        description: 'EC2, ECS: the agents to install. Defaults to `codex` and `claude`.'
                         items:
                           type: string
                         type: array
                       instanceType:
-                        description: 'EC2: the instance type. Defaults to `t3.medium`.'
                         type: string
                       kernel:
-                        description: 'VM: the kernel to boot.'
                         type: string
                       kernelArgs:
-                        description: 'VM: more kernel arguments.'
                         items:
                           type: string
                         type: array
                       keyName:
-                        description: 'EC2: the key pair.'
                         type: string
                       kind:
-                        description: The executors.
                         enum:
                         - local
                         - pod
@@ -1515,29 +1190,21 @@ spec:
                         - ecs
                         type: string
                       memory:
-                        description: 'ECS: memory in MiB. Defaults to `"2048"`.'
                         type: string
                       memoryMib:
-                        description: 'VM: memory in MiB. Defaults to 4096.'
                         maximum: 4294967295.0
                         minimum: 256.0
                         type: integer
                       mountDockerDaemon:
-                        description: 'Docker: shares the host''s Docker socket, which amounts to root on the host.'
                         type: boolean
                       mounts:
-                        description: 'Docker, VM: more host paths to share.'
                         items:
-                          description: A host path that a container or VM sees.
                           properties:
                             readOnly:
-                              description: Defaults to false for Docker and true for a VM.
                               type: boolean
                             source:
-                              description: The path on the host, relative to the pipeline's working directory.
                               type: string
                             target:
-                              description: The absolute path inside.
                               type: string
                           required:
                           - source
@@ -1545,50 +1212,38 @@ spec:
                           type: object
                         type: array
                       networkPolicy:
-                        description: 'Docker, VM: the network to join.'
                         nullable: true
                         properties:
                           addHosts:
                             additionalProperties:
                               type: string
-                            description: 'Docker: host names, each with an address or `host-gateway`.'
                             nullable: true
                             type: object
                           aliases:
-                            description: 'Docker: the container''s names on a `custom` network.'
                             items:
                               type: string
                             type: array
                           dhcp:
-                            description: 'VM: the guest asks for its address.'
                             type: boolean
                           dns:
-                            description: Name servers.
                             items:
                               type: string
                             type: array
                           gateway:
-                            description: 'VM: the guest''s default route.'
                             type: string
                           guestAddress:
-                            description: 'VM: the guest''s address, such as `192.168.249.2/24`.'
                             type: string
                           hostIp:
-                            description: 'VM: the host''s IPv4 address on the device.'
                             type: string
                           hostMask:
-                            description: 'VM: the netmask of `hostIp`.'
                             type: string
                           hosts:
-                            description: What `gateway` lets commands reach through a proxy, such as `pypi.org:443`, `*.example.com` or `10.0.0.0/8`. Defaults to nothing, or to an Agentiflow's `host` and `url` roots.
                             items:
                               type: string
                             type: array
                           mac:
-                            description: 'VM: the guest''s MAC address.'
                             type: string
                           mode:
-                            description: How a container or VM is connected.
                             enum:
                             - none
                             - gateway
@@ -1598,36 +1253,27 @@ spec:
                             - tap
                             type: string
                           name:
-                            description: 'Docker: the network that `custom` joins.'
                             type: string
                           numQueues:
-                            description: 'VM: an even number of queues. Defaults to 2.'
                             maximum: 256.0
                             minimum: 2.0
                             type: integer
                           tap:
-                            description: 'VM: an existing TAP device. By default one is created.'
                             type: string
                         type: object
                       nssWrapperPath:
-                        description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                         type: string
                       port:
-                        description: 'SSH: its port. Defaults to 22.'
                         maximum: 65535.0
                         minimum: 1.0
                         type: integer
                       privileged:
-                        description: 'Docker: runs the container privileged.'
                         type: boolean
                       region:
-                        description: 'EC2, ECS: the region. Defaults to `us-east-1`.'
                         type: string
                       remoteWorkdir:
-                        description: 'SSH: the working directory. Defaults to the local path.'
                         type: string
                       resources:
-                        description: 'Pod: what the container asks for and may use. Defaults to that of `workers`.'
                         nullable: true
                         properties:
                           limits:
@@ -1635,7 +1281,6 @@ spec:
                               minimum: 0.0
                               pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                               x-kubernetes-preserve-unknown-fields: true
-                            description: The most that it may use.
                             nullable: true
                             type: object
                           requests:
@@ -1643,104 +1288,78 @@ spec:
                               minimum: 0.0
                               pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                               x-kubernetes-preserve-unknown-fields: true
-                            description: 'What is set aside for the container, such as `{cpu: 500m, memory: 1Gi}`.'
                             nullable: true
                             type: object
                         type: object
                       rootfs:
-                        description: 'VM: the directory that becomes the guest''s read-only root.'
                         type: string
                       runtimeMount:
-                        description: 'Docker, container, VM: where the node''s own files appear. Defaults to `/agentflow-runtime`.'
                         type: string
                       seccomp:
-                        description: What the hypervisor does about a system call that it should not need.
                         enum:
                         - "true"
                         - "false"
                         - log
                         type: string
                       securityGroupIds:
-                        description: 'EC2: the security groups.'
                         items:
                           type: string
                         type: array
                       securityGroups:
-                        description: 'ECS: the security groups.'
                         items:
                           type: string
                         type: array
                       shared:
-                        description: 'EC2, ECS: nodes that give the same name share one machine.'
                         type: string
                       shell:
-                        description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
                         type: string
                       shellInit:
-                        description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
                         items:
                           type: string
                         type: array
                       shellInteractive:
-                        description: 'Local, Pod: starts `shell` as an interactive shell.'
                         type: boolean
                       shellLogin:
-                        description: 'Local, Pod: starts `shell` as a login shell.'
                         type: boolean
                       shutdownTimeoutSeconds:
-                        description: 'VM: how long shutting down may take. Defaults to 5.'
                         format: double
                         maximum: 60.0
                         minimum: 0.1
                         type: number
                       snapshot:
-                        description: 'EC2: saves an image of the instance afterwards.'
                         type: boolean
                       spot:
-                        description: 'EC2: asks for a spot instance.'
                         type: boolean
                       subnetId:
-                        description: 'EC2: the subnet.'
                         type: string
                       subnets:
-                        description: 'ECS: the subnets.'
                         items:
                           type: string
                         type: array
                       terminate:
-                        description: 'EC2: ends the instance afterwards. Defaults to true.'
                         type: boolean
                       user:
-                        description: 'Docker, VM: whom the node runs as. Defaults to `host`, the caller. Empty means the image''s user.'
                         type: string
                       userData:
-                        description: 'EC2: what the instance runs as it boots.'
                         type: string
                       username:
-                        description: 'SSH, EC2: the account. On EC2 it defaults to `ubuntu`.'
                         type: string
                       virtiofsd:
-                        description: 'VM: the file server''s program. Defaults to `virtiofsd`.'
                         type: string
                       vsockCid:
-                        description: 'VM: the guest''s vsock address. Defaults to 3, as each machine''s vsock is its own.'
                         maximum: 4294967294.0
                         minimum: 3.0
                         type: integer
                       workdirMount:
-                        description: 'Docker, container, VM: where the workspace appears. Defaults to `/workspace`.'
                         type: string
                       workdirReadOnly:
-                        description: 'Docker, VM: keeps the node from writing to the workspace.'
                         type: boolean
                     type: object
                   timeoutSeconds:
-                    description: How long one attempt may take. Defaults to 1800.
                     maximum: 4294967295.0
                     minimum: 1.0
                     x-kubernetes-int-or-string: true
                   tools:
-                    description: 'What the agent may do: `read_only`, the default, or `read_write`.'
                     maxLength: 100
                     type: string
                 type: object
@@ -1750,12 +1369,15 @@ spec:
                   description: One step of a pipeline, or with `fanout` a group of them.
                   properties:
                     agent:
-                      description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell` or `python`.'
+                      description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`.'
                       maxLength: 100
                       type: string
                       x-kubernetes-validations:
-                      - message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python` or `sync`
-                        rule: self.trim() in ['codex','claude','kimi','pi','builtin','shell','python','sync'] || self.contains('{{')
+                      - message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`
+                        rule: self.trim() in ['codex','claude','kimi','pi','builtin','shell','python','sync','approval','pipeline'] || self.contains('{{')
+                    always:
+                      description: True runs the node however its dependencies have ended. Their failure still fails the run.
+                      type: boolean
                     auth:
                       description: How an agent's calls are paid for.
                       enum:
@@ -1939,6 +1561,33 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           minItems: 1
                           type: array
+                        findings:
+                          description: One member for each open finding of a review.
+                          nullable: true
+                          properties:
+                            confirmed:
+                              description: True takes only those that a verifier has confirmed.
+                              type: boolean
+                            from:
+                              description: A Pipeline or an Agentiflow, as `NAME` or `KIND/NAME`, whose latest run is read. It is a template. Defaults to this run.
+                              type: string
+                            severity:
+                              description: The lowest severity.
+                              enum:
+                              - info
+                              - low
+                              - medium
+                              - high
+                              - critical
+                              - null
+                              type: string
+                          type: object
+                        glob:
+                          description: Patterns as in a `.gitignore`. There is one member for each file that matches when the dependencies have ended.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
                         groupBy:
                           description: One member for each distinct set of field values in an earlier group.
                           nullable: true
@@ -1963,6 +1612,14 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           minItems: 1
                           type: array
+                        items:
+                          description: A Jinja expression, such as `nodes.plan.json.files`. There is one member for each item of the list that it gives.
+                          type: string
+                        limit:
+                          description: The most members that `items`, `glob` or `findings` may give. More fail the group. Defaults to 1000.
+                          maximum: 4294967295.0
+                          minimum: 1.0
+                          type: integer
                         matrix:
                           description: One member for each combination. The last axis changes fastest.
                           items:
@@ -1996,8 +1653,8 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: needs exactly one of `count`, `values`, `matrix`, `groupBy`, `batches` or `changed`
-                        rule: '(has(dyn(self).count) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0) + (has(dyn(self).matrix) ? 1 : 0) + (has(dyn(self).groupBy) ? 1 : 0) + (has(dyn(self).batches) ? 1 : 0) + (has(dyn(self).changed) ? 1 : 0) == 1'
+                      - message: needs exactly one of `count`, `values`, `matrix`, `groupBy`, `batches`, `changed`, `items`, `glob` or `findings`
+                        rule: '(has(dyn(self).count) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0) + (has(dyn(self).matrix) ? 1 : 0) + (has(dyn(self).groupBy) ? 1 : 0) + (has(dyn(self).batches) ? 1 : 0) + (has(dyn(self).changed) ? 1 : 0) + (has(dyn(self).items) ? 1 : 0) + (has(dyn(self).glob) ? 1 : 0) + (has(dyn(self).findings) ? 1 : 0) == 1'
                       - message: '`include` and `exclude` need `matrix`'
                         rule: has(self.matrix) || !has(dyn(self).include) && !has(dyn(self).exclude)
                     findings:
@@ -2059,6 +1716,11 @@ spec:
                       x-kubernetes-list-map-keys:
                       - name
                       x-kubernetes-list-type: map
+                    minCompleted:
+                      description: Runs the node when this many of its dependencies, or a share such as `80%`, have completed. It excuses the others.
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      x-kubernetes-int-or-string: true
                     model:
                       description: The model's name. Empty means the agent's own choice.
                       type: string
@@ -2067,8 +1729,24 @@ spec:
                       items:
                         type: string
                       type: array
+                    pipeline:
+                      description: 'The Pipeline that a node with `agent: pipeline` runs.'
+                      nullable: true
+                      properties:
+                        inputs:
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Values for its inputs. Text is a template, as a prompt is.
+                          nullable: true
+                          type: object
+                        name:
+                          description: 'A Pipeline of the same namespace with `template: true`.'
+                          type: string
+                      required:
+                      - name
+                      type: object
                     prompt:
-                      description: 'A Jinja template: an agent''s task, or the script of a `shell` or `python` node.'
+                      description: 'A Jinja template: an agent''s task, the script of a `shell` or `python` node, or a gate''s question.'
                       type: string
                     provider:
                       description: Where the model is served.
@@ -2559,13 +2237,17 @@ spec:
                       x-kubernetes-validations:
                       - message: must be `read_only` or `read_write`
                         rule: self.trim() in ['read_only','read_write'] || self.contains('{{')
+                    when:
+                      description: A Jinja expression. The node is skipped unless it holds.
+                      type: string
                   required:
                   - id
-                  - prompt
                   type: object
                   x-kubernetes-validations:
                   - message: '`schedule` needs a target whose `kind` is `local`'
                     rule: '!has(self.schedule) || self.?target.?kind.orValue(''local'') == ''local'''
+                  - message: '`prompt` is required'
+                    rule: has(self.prompt) || has(self.pipeline)
                 maxItems: 65536
                 minItems: 1
                 type: array
@@ -2756,7 +2438,7 @@ spec:
                 description: Holds new launches and lets running nodes finish. An edit takes effect in the current run.
                 type: boolean
               template:
-                description: True makes it a workflow for an Agentiflow to start. It never runs by itself.
+                description: True makes it a workflow for an Agentiflow or another Pipeline to start. It never runs by itself.
                 type: boolean
               title:
                 description: What templates see as `pipeline.name`. Defaults to `metadata.name`.
@@ -3116,8 +2798,8 @@ spec:
               message: needs `workspace.git` or `trigger.repositories`
               rule: '!self.?trigger.?git.hasValue() || self.?workspace.?git.hasValue() || self.?trigger.?repositories.hasValue()'
             - fieldPath: .nodeDefaults.agent
-              message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python` or `sync`
-              rule: '!has(self.nodeDefaults) || !has(self.nodeDefaults.agent) || self.nodeDefaults.agent.trim() in [''codex'',''claude'',''kimi'',''pi'',''builtin'',''shell'',''python'',''sync''] || self.nodeDefaults.agent.contains(''{{'') || size(self.nodes) > 250 || self.nodes.all(n, has(n.agent))'
+              message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`
+              rule: '!has(self.nodeDefaults) || !has(self.nodeDefaults.agent) || self.nodeDefaults.agent.trim() in [''codex'',''claude'',''kimi'',''pi'',''builtin'',''shell'',''python'',''sync'',''approval'',''pipeline''] || self.nodeDefaults.agent.contains(''{{'') || size(self.nodes) > 250 || self.nodes.all(n, has(n.agent))'
             - fieldPath: .nodeDefaults.tools
               message: must be `read_only` or `read_write`
               rule: '!has(self.nodeDefaults) || !has(self.nodeDefaults.tools) || self.nodeDefaults.tools.trim() in [''read_only'',''read_write''] || self.nodeDefaults.tools.contains(''{{'') || has(self.agentDefaults) || size(self.nodes) > 250 || self.nodes.all(n, has(n.tools))'
@@ -3380,6 +3062,9 @@ spec:
                 - Interrupted
                 - Incomplete
                 - OutputTooLarge
+                - FanoutFailed
+                - AwaitingApproval
+                - Rejected
                 - TemplateError
                 - LaunchFailed
                 - Lost

@@ -56,12 +56,12 @@ spec:
             description: One node. Applied by hand, it is a run of that node alone.
             properties:
               agent:
-                description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell` or `python`.'
+                description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`.'
                 maxLength: 100
                 type: string
                 x-kubernetes-validations:
-                - message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python` or `sync`
-                  rule: self.trim() in ['codex','claude','kimi','pi','builtin','shell','python','sync'] || self.contains('{{')
+                - message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`
+                  rule: self.trim() in ['codex','claude','kimi','pi','builtin','shell','python','sync','approval','pipeline'] || self.contains('{{')
               auth:
                 description: How an agent's calls are paid for.
                 enum:
@@ -1255,6 +1255,9 @@ spec:
                 - Interrupted
                 - Incomplete
                 - OutputTooLarge
+                - FanoutFailed
+                - AwaitingApproval
+                - Rejected
                 - TemplateError
                 - LaunchFailed
                 - Lost

@@ -140,7 +140,7 @@ fn fanouts() {
         &[
             (
                 "",
-                "fanout: needs exactly one of `count`, `values`, `matrix`, `group_by`, `batches` or `changed`",
+                "fanout: needs exactly one of `count`, `values`, `matrix`, `group_by`, `batches`, `changed`, `items`, `glob` or `findings`",
             ),
             ("count: 1, include: [{a: 1}]", "include: needs `matrix`"),
             ("matrix: {a: [1]}, exclude: [~]", "exclude[0]: must be a map"),
@@ -296,9 +296,7 @@ fn a_schedule_watches_an_earlier_group() {
     let expected = [
         "nodes[0].schedule: cannot go with `fanout`",
         "`group` is not a group listed before this node",
-        "nodes[0].schedule: is not executed yet",
         "did you mean `group`?",
-        "nodes[1].schedule: is not executed yet",
     ];
     assert_findings(&findings(pipeline(&spec)), &expected);
 }

@@ -81,7 +81,7 @@ impl Run {
             watch::Sender::new(if state.ended.is_some() { Liveness::Ended } else { Liveness::Live });
         Ok(Self {
             id,
-            ledger: Ledger::load(dir.join(LEDGER), graph.clone())?.into(),
+            ledger: Ledger::load(dir.join(LEDGER), Arc::clone(&graph))?.into(),
             graph,
             origin,
             dir,

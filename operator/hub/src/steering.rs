@@ -92,10 +92,10 @@ impl Run {
         };
         let Envelope { analysis, actions } =
             envelope.map_err(|why| steering.rejected.push(why)).unwrap_or_default();
-        let read = |action| {
+        let read = |action: serde_json::Value| {
             Action::deserialize(action).map_err(|error| format!("bad action: {}", quoted(&error.to_string())))
         };
-        let mut actions: Vec<_> = actions
+        let mut actions: Vec<Action> = actions
             .into_iter()
             .filter_map(|it| read(it).map_err(|why| steering.rejected.push(why)).ok())
             .collect();

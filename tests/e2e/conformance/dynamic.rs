@@ -29,7 +29,9 @@ pub(crate) fn asking(lab: &Lab, object: &str, question: &str) -> Value {
 }
 
 pub(crate) fn the_examples_list_tolerate_call_ask_and_steer(lab: &Lab) {
-    ["survey", "monitor", "release"].into_iter().for_each(|name| apply_example(lab, name));
+    for name in ["survey", "monitor", "release"] {
+        apply_example(lab, name);
+    }
 
     let nodes = nodes_of(lab, "survey");
     let report = "web has 2 of 2 up\nmoney has 1 of 3 up\napi.txt is of web\nledger.txt is of money\nshop.txt is of web";

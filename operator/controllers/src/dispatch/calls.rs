@@ -20,7 +20,7 @@ impl Dispatcher {
             return if is_cancelling {
                 self.finish(node, Outcome::failed(Reason::Stopped, "was stopped"))
             } else {
-                self.call(node)
+                self.start_call(node)
             };
         }
         let index = run.state().progress.called_by(node).map(|graft| graft.index);
@@ -47,7 +47,7 @@ impl Dispatcher {
         self.finish_here(node, &result.output, failure.or(too_large))
     }
 
-    fn call(&mut self, node: NodeIx) -> io::Result<()> {
+    fn start_call(&mut self, node: NodeIx) -> io::Result<()> {
         let run = self.writer.run().clone();
         let planned = run.scope(node).inputs().and_then(|inputs| {
             let resumes = run.state().may_resume(&run.graph, node, &inputs);

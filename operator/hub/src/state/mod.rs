@@ -222,7 +222,7 @@ impl State {
             Record::Omitted { node } => self.progress.apply(Event::Omit(find(&node)?)),
             Record::Listed { node, values } => self.take_list(graph, find(&node)?, &values)?,
             Record::Called { node, inputs, resumes } => {
-                self.take_call(graph, find(&node)?, inputs, resumes)?
+                self.take_call(graph, find(&node)?, inputs, resumes)?;
             }
             Record::Launched(launched) => {
                 let node = find(&launched.node)?;

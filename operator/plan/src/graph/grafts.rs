@@ -130,7 +130,7 @@ impl Graph {
         for (name, is_workflow, built) in agents.chain(workflows) {
             match built {
                 Ok(graph) => {
-                    parts.push(Part { name: name.clone(), is_workflow, graph, place: FieldPath::default() })
+                    parts.push(Part { name: name.clone(), is_workflow, graph, place: FieldPath::default() });
                 }
                 Err(found) => problems
                     .extend(found.into_iter().map(|problem| mission.blame(name, is_workflow, problem))),

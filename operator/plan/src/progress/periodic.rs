@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Afterwards, NodeStatus, Progress};
-use crate::NodeIx;
+use crate::{NodeIx, Role};
 
 impl Progress {
     /// How many ticks of a periodic node have ended well.
@@ -58,6 +58,9 @@ impl Progress {
         } else if self.status(node) == NodeStatus::Cancelled {
             self.reset(node);
         }
-        self.start_over(self.graph.with_followers(vec![node]));
+        let mut readers = self.graph.with_followers(vec![node]);
+        // A tick that ran again would ask for this again.
+        readers.retain(|reader| self.graph.role(*reader) != Role::Periodic);
+        self.start_over(readers);
     }
 }

@@ -96,20 +96,6 @@ impl Attempt {
     }
 
     /// The working directory, with the scope of the attempt's fleet.
-    /// The files that match. It blocks, and the error is for people.
-    pub(crate) fn glob(
-        asked: agentflow_link::changes::Glob,
-        store: Option<&Path>,
-    ) -> Result<Vec<String>, String> {
-        let root = Root { path: Some(".".into()), include: Some(asked.patterns), ..Root::default() };
-        let dir = local::expand_home(&asked.dir);
-        // No node may have run in it yet.
-        if !dir.exists() {
-            return Ok(Vec::new());
-        }
-        site(&dir, &[root], store)?.files(asked.limit as usize + 1)
-    }
-
     pub(crate) fn site(&self, member: &Member) -> Result<Workspace, String> {
         site(&self.pipeline_dir(), &member.roots, self.private_dir.as_deref())
     }
