@@ -120,7 +120,7 @@ fn a_bad_envelope_is_rejected_with_its_cause_and_steers_nothing_outside_the_grou
     ));
     assert_has(
         &logs,
-        &["rejected: its output is no JSON envelope", "rejected: bad action: unknown variant `explode`"],
+        &["rejected: its output is no envelope", "rejected: bad action: unknown variant `explode`"],
     );
 }
 

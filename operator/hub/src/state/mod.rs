@@ -1,6 +1,7 @@
 //! What a journal amounts to. Output stays on disk: only its place is kept here.
 
 mod budget;
+mod cache;
 mod fleet;
 mod growth;
 
@@ -66,6 +67,8 @@ pub struct State {
     /// How many of its periodic nodes' actions were rejected, and the last of them.
     pub rejections: Option<(usize, String)>,
     calls: HashMap<NodeIx, growth::Call>,
+    /// Whether any attempt has left edits with a worker.
+    has_edits: bool,
     /// It grows with every record.
     pub journal_len: u64,
     /// Every ended attempt, in the journal's order.
@@ -111,6 +114,7 @@ pub(crate) struct Past {
     pub(crate) extent: Extent,
     pub(crate) succeeded: bool,
     pub(crate) has_output: bool,
+    cached: bool,
     pub(crate) billing: Option<Billing>,
     /// The worker whose workspace holds its edits.
     edited_on: Option<u32>,
@@ -140,6 +144,7 @@ impl State {
             hired: 0,
             running: BTreeMap::new(),
             rejections: None,
+            has_edits: false,
             calls: HashMap::new(),
             journal_len: first_line.end(),
             history: Vec::new(),
@@ -167,11 +172,6 @@ impl State {
     /// The node of the attempt at `position` in the history, and whether it succeeded.
     pub fn past(&self, position: usize) -> (NodeIx, bool) {
         (self.history[position].node, self.history[position].succeeded)
-    }
-
-    /// The place in the history of a node's last ended attempt.
-    pub fn last_ended(&self, node: NodeIx) -> Option<usize> {
-        self.latest[node.index()].map(|position| position as usize)
     }
 
     /// Whether a node's output is more than white space.
@@ -315,12 +315,16 @@ impl State {
         extent: Extent,
     ) -> io::Result<()> {
         let node = find(graph, &finished.node)?;
+        if finished.cached {
+            self.begin_cached(node, at);
+        }
         let running = self.running.remove(&node).filter(|running| running.attempt == finished.attempt);
         let running = running.ok_or_else(|| io::Error::other("the attempt was never launched"))?;
         let edited_on = match running.worker {
-            HUB => self.edits_behind(graph, node),
+            HUB => self.has_edits.then(|| self.edits_behind(graph, node)).flatten(),
             worker => finished.outcome.edited.then_some(worker),
         };
+        self.has_edits |= edited_on.is_some();
         let outcome = &finished.outcome;
         let verdict = match outcome.failure.as_ref().map(|failure| failure.reason) {
             None if graph.role(node) == Role::Periodic => {
@@ -341,6 +345,7 @@ impl State {
             extent,
             succeeded: outcome.failure.is_none(),
             has_output,
+            cached: finished.cached,
             billing: running.billing,
             edited_on,
         });
