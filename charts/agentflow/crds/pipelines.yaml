@@ -82,6 +82,12 @@ spec:
                           pattern: '[0-9] *[A-Za-z]'
                           type: string
                       type: object
+                    cache:
+                      type: boolean
+                    cacheFiles:
+                      items:
+                        type: string
+                      type: array
                     capture:
                       maxLength: 100
                       type: string
@@ -165,6 +171,10 @@ spec:
                       items:
                         type: string
                       type: array
+                    outputKey:
+                      type: string
+                    outputSchema:
+                      x-kubernetes-preserve-unknown-fields: true
                     provider:
                       nullable: true
                       properties:
@@ -905,6 +915,12 @@ spec:
                         pattern: '[0-9] *[A-Za-z]'
                         type: string
                     type: object
+                  cache:
+                    type: boolean
+                  cacheFiles:
+                    items:
+                      type: string
+                    type: array
                   capture:
                     maxLength: 100
                     type: string
@@ -1003,6 +1019,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  outputKey:
+                    type: string
+                  outputSchema:
+                    x-kubernetes-preserve-unknown-fields: true
                   provider:
                     nullable: true
                     properties:
@@ -1406,6 +1426,14 @@ spec:
                           pattern: '[0-9] *[A-Za-z]'
                           type: string
                       type: object
+                    cache:
+                      description: True takes the result of an earlier run that had the same launch and `cacheFiles`, if there is one.
+                      type: boolean
+                    cacheFiles:
+                      description: The files, directories and globs, relative to `workingDir`, on which a cached result depends.
+                      items:
+                        type: string
+                      type: array
                     capture:
                       description: 'What becomes the node''s output: `final`, the default, or `trace`, which is all of stdout.'
                       maxLength: 100
@@ -1729,6 +1757,12 @@ spec:
                       items:
                         type: string
                       type: array
+                    outputKey:
+                      description: Publishes the output under this name in the `outputs` of `--output json`.
+                      type: string
+                    outputSchema:
+                      description: A JSON Schema that the output must fit. An agent is told it, and is asked again when its answer does not.
+                      x-kubernetes-preserve-unknown-fields: true
                     pipeline:
                       description: 'The Pipeline that a node with `agent: pipeline` runs.'
                       nullable: true
