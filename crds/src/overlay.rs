@@ -26,7 +26,10 @@ impl<'a> Layers<'a> {
 
     fn weakest_first(&self) -> [Option<&'a Settings>; 3] {
         let of_agent = self.agent.and_then(|agent| self.spec.agent_defaults.as_ref()?.get(&agent));
-        [self.spec.node_defaults.as_ref(), of_agent, Some(self.own)]
+        // They describe programs, and a gate's timeout is not one of a program.
+        let for_all =
+            self.spec.node_defaults.as_ref().filter(|_| !self.agent.is_some_and(Agent::needs_no_worker));
+        [for_all, of_agent, Some(self.own)]
     }
 
     /// The layers that are meant for this node's agent, and not for any.
@@ -57,8 +60,9 @@ impl<'a> Layers<'a> {
     }
 
     pub(crate) fn uses_worktree(&self) -> bool {
-        self.own.start_from.as_ref().is_some_and(|names| !names.is_empty())
-            || self.strongest(|layer| &layer.use_worktree).unwrap_or(self.spec.use_worktree)
+        let is_asked = self.own.start_from.as_ref().is_some_and(|names| !names.is_empty())
+            || self.strongest(|layer| &layer.use_worktree).unwrap_or(self.spec.use_worktree);
+        is_asked && self.agent.is_none_or(|agent| agent != Agent::Sync && !agent.needs_no_worker())
     }
 
     pub(crate) fn provider(&self) -> Option<Provider> {

@@ -36,7 +36,7 @@ pub struct PipelineSpec {
     pub budget: Option<Budget>,
     /// Models' prices, which replace those that agentflow comes with.
     pub pricing: Option<Vec<Price>>,
-    /// True makes it a workflow for an Agentiflow to start. It never runs by itself.
+    /// True makes it a workflow for an Agentiflow or another Pipeline to start. It never runs by itself.
     pub template: Option<bool>,
     /// Holds new launches and lets running nodes finish. An edit takes effect in the current run.
     pub suspend: Option<bool>,
@@ -102,9 +102,11 @@ impl PipelineSpec {
         defaults.chain(self.nodes.iter().map(|node| &node.settings)).any(test)
     }
 
-    /// Whether it, a node or a default says `useWorktree: true`.
-    pub fn uses_worktrees(&self) -> bool {
-        self.use_worktree || self.any_settings(|it| it.use_worktree == Some(true))
+    /// Whether it, a node or a default says `useWorktree: true`, or a Pipeline that it calls may.
+    pub fn may_have_patch(&self) -> bool {
+        self.use_worktree
+            || self.any_settings(|it| it.use_worktree == Some(true))
+            || self.nodes.iter().any(|node| node.pipeline.is_some())
     }
 
     /// `maxIterations`, or its default.

@@ -142,8 +142,11 @@ fn start_from_takes_only_dependencies_that_have_copies() {
     lab.write("test.json", pipeline.to_string());
     lab.exec("validate test.json").expect(2).says(&[
         "node_defaults.start_from: cannot be a default",
-        "`a` works in the shared directory",
+        "`a` has no private copy",
         "`c` must be in",
         "use_worktree: cannot be false",
     ]);
+    lab.write("test.json", plain(&json!([{"id": "a", "prompt": "touch ran"}])).to_string());
+    lab.exec("run test.json --output patch").expect(2).says(&["`useWorktree`"]);
+    assert!(!lab.work().join("ran").exists());
 }

@@ -16,6 +16,7 @@ mod data;
 mod diagrams;
 mod docker;
 mod doctor;
+mod dynamic;
 mod edits;
 mod examples;
 mod findings;

@@ -74,6 +74,8 @@ spec:
                     - shell
                     - python
                     - sync
+                    - approval
+                    - pipeline
                     - null
                     type: string
                   auth:
@@ -707,6 +709,8 @@ spec:
                       - shell
                       - python
                       - sync
+                      - approval
+                      - pipeline
                       - null
                       type: string
                     auth:
@@ -2901,6 +2905,9 @@ spec:
                 - Interrupted
                 - Incomplete
                 - OutputTooLarge
+                - FanoutFailed
+                - AwaitingApproval
+                - Rejected
                 - TemplateError
                 - EditConflict
                 - LaunchFailed

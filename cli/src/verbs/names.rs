@@ -15,7 +15,7 @@ const KINDS: [(Kind, [&str; 3]); 5] = [
     (Kind::ConfigMap, ["configmaps", "configmap", "cm"]),
 ];
 
-fn kind(word: &str) -> Result<Kind> {
+pub(super) fn kind(word: &str) -> Result<Kind> {
     let lower = word.to_lowercase();
     let found = KINDS.iter().find(|(_, names)| names.contains(&lower.trim_end_matches(".agentflow.dev")));
     found.map(|(kind, _)| *kind).ok_or_else(|| {

@@ -5,11 +5,12 @@ use std::io::Write;
 use agentflow_console::streaming::json_lines;
 use agentflow_console::{Backend, Reading, Summary, View};
 use agentflow_controllers::Units;
-use agentflow_crds::{Key, Kind, Resource};
+use agentflow_crds::{Key, Kind, Resource, check_name};
 use anyhow::{Context, Result};
 use futures::TryStreamExt;
 
 use super::Verbs;
+use super::names::kind;
 use crate::args::{Flow, Part};
 use crate::exit::refuse;
 use crate::terminal::stdout;
@@ -30,6 +31,21 @@ pub(crate) enum Product {
 }
 
 impl Product {
+    /// Refuses what a run of `graph` would turn out not to have, before that costs anything.
+    pub(crate) fn check(self, graph: &agentflow_plan::Graph) -> Result<()> {
+        let lacking = match self {
+            Self::Patch if !graph.spec().may_have_patch() => {
+                "`--output patch` needs a node with `useWorktree`"
+            }
+            Self::Scratchboard if !graph.spec().scratchboard => {
+                "`--output scratchboard` needs `scratchboard: true`"
+            }
+            _ => return Ok(()),
+        };
+        // An Agentiflow's workflows may have either.
+        if graph.mission().is_some() { Ok(()) } else { Err(refuse(lacking)) }
+    }
+
     pub(super) fn view(self) -> View {
         match self {
             Self::Summary => View::Output,
@@ -66,8 +82,12 @@ impl<B: Backend> Verbs<B> {
     }
 
     /// The owner, the run and the node that `part` names.
-    async fn locate(&self, part: Part) -> Result<(Key, String, Option<String>)> {
-        let (word, node) = (self.with_kind(&part.object).await?, part.node);
+    pub(super) async fn locate(&self, part: Part) -> Result<(Key, String, Option<String>)> {
+        let (mut word, node) = (self.with_kind(&part.object).await?, part.node);
+        let pipeline = Key { kind: Kind::Pipeline, namespace: self.namespace().into(), name: word.clone() };
+        if check_name(&word).is_ok() && kind(&word).is_err() && self.find(&pipeline).await?.is_some() {
+            word = pipeline.to_string();
+        }
         // `logs pipeline NAME` means the same as in `get`.
         let (words, node) = if word.contains('/') {
             (vec![word], node)

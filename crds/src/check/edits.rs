@@ -6,6 +6,8 @@ use super::Report;
 use crate::overlay::Layers;
 use crate::{PipelineSpec, Settings};
 
+const NO_COPY: &str = "is only for a script or a model, which can have a private copy";
+
 pub(super) fn start_from(spec: &PipelineSpec, report: &mut Report) {
     let refuse = |defaults: &Settings, report: &mut Report| {
         report
@@ -20,19 +22,24 @@ pub(super) fn start_from(spec: &PipelineSpec, report: &mut Report) {
         return;
     }
     let positions: HashMap<_, _> = spec.nodes.iter().enumerate().map(|(at, node)| (&*node.id, at)).collect();
-    report.each("nodes", &*spec.nodes, |node, report| {
+    for (position, node) in spec.nodes.iter().enumerate() {
+        let mut nodes = report.key("nodes");
+        let report = &mut nodes.index(position);
         let names = node.settings.start_from.as_deref().unwrap_or_default();
         let is_shared = node.settings.use_worktree == Some(false);
         report.key("useWorktree").require(names.is_empty() || !is_shared, "cannot be false with `startFrom`");
+        report.key("startFrom").require(names.is_empty() || may_have_edits(spec, position), NO_COPY);
         report.each("startFrom", names, |name, report| {
             let group = || positions.get(name.split("{{").next()?.rsplit_once('_')?.0);
             if !node.depends_on.iter().flatten().any(|it| it == name) {
                 report.add(format!("`{name}` must be in `dependsOn` too"));
             } else if positions.get(&**name).or_else(group).is_some_and(|at| !may_have_edits(spec, *at)) {
-                report.add(format!("`{name}` works in the shared directory; give it `useWorktree: true`"));
+                report.add(format!(
+                    "`{name}` has no private copy; that takes a script or a model, and `useWorktree`"
+                ));
             }
         });
-    });
+    }
 }
 
 fn may_have_edits(spec: &PipelineSpec, position: usize) -> bool {

@@ -146,6 +146,7 @@ impl Writer {
             stdout,
             stderr,
             answer,
+            steering: None,
             diff,
             notes,
         };

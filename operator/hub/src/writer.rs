@@ -110,6 +110,7 @@ impl Writer {
             }
         }
         self.account_for(node, &running, &mut outcome)?;
+        let steering = self.run.steering(node, &mut running, &mut outcome)?;
         running.streams.iter().try_for_each(|blob| blob.sync(&self.run.dir))?;
         let notes = self.run.notes_of(node, &running.streams)?;
         let [stdout, stderr, answer, diff] = running.streams;
@@ -120,10 +121,11 @@ impl Writer {
                 attempt,
                 started_at,
                 outcome,
-                cached: false,
                 stdout,
                 stderr,
                 answer,
+                steering,
+                cached: false,
                 diff,
                 notes,
             }),

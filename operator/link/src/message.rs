@@ -8,7 +8,7 @@ use agentflow_crds::flow::Root;
 use agentflow_crds::{Changes, Dialect, Reason, Spend, Task, Usage};
 use serde::{Deserialize, Serialize};
 
-use crate::changes::Comparison;
+use crate::changes::{Comparison, Glob};
 use crate::fleet::{Answer, Ask, Member, Survey};
 use crate::{Reach, Tunnel};
 
@@ -60,6 +60,8 @@ pub enum ToHub {
     Surveyed(Result<Survey, String>),
     /// Answers [`ToWorker::Compare`], or says why that cannot be done.
     Compared(Result<Changes, String>),
+    /// Answers [`ToWorker::Glob`], or says why that cannot be done.
+    Globbed(AttemptId, Result<Vec<String>, String>),
     /// Answers the [`ToWorker::Digest`] with this number. Sources that cannot be read have none.
     Digested(u64, Vec<Option<String>>),
     /// From a guest to its worker, about the connection with this number.
@@ -137,6 +139,8 @@ pub enum ToWorker {
     Answer(u64, Answer),
     /// Asks which files these roots hold, below this directory of the worker's.
     Survey(String, Vec<Root>),
+    /// Asks, for this attempt, which files match.
+    Glob(AttemptId, Glob),
     /// Asks which files have changed.
     Compare(Comparison),
     /// Asks, under a number, for the digest of each of these.

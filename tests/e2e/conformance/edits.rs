@@ -1,9 +1,9 @@
 //! Private copies, patches and the scratchboard.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::git_server::GitServer;
-use crate::support::{Lab, assert_has, eventually};
+use crate::support::{Lab, assert_has, eventually, repo_root};
 
 pub(crate) fn edits_stay_private_pass_to_later_nodes_and_come_out_as_one_patch(lab: &Lab) {
     let server = GitServer::start(lab);
@@ -75,4 +75,40 @@ pub(crate) fn notes_outlast_a_worker_reach_running_nodes_and_are_named_only_to_a
     lab.write("go", "");
     let board = "# Scratchboard\n\n## From agent\n- from a model\n\n## From writer\n- late";
     assert_has(lab.completed_nodes()["reader"]["output"].as_str().unwrap(), &[board]);
+}
+
+pub(crate) fn only_fixes_that_end_their_proof_and_pass_the_tests_are_in_the_patch(lab: &Lab) {
+    let text = std::fs::read_to_string(repo_root().join("examples/fix-findings/scripted.yaml")).unwrap();
+    lab.write("example.yaml", &text);
+    lab.verb("apply -f example.yaml");
+    lab.verb("wait pipeline/shop-fixes");
+    let report = lab.verb("output pipeline/shop-fixes report");
+    let expected = [
+        "shop.py:8: fixed by check_",
+        "shop.py:12: fixed by check_",
+        "shop.py:16: its proof still holds\n",
+        "shop.py:20: the tests fail\n",
+        "shop.py:24: its proof does not hold\n",
+        "shop.py:28: the patch changes a file of the proof\n",
+        "shop.py:32: the tests fail as they were\n",
+    ];
+    assert_has(&report, &expected);
+
+    let documents: Vec<Value> = text.split("\n---\n").map(|it| serde_yaml::from_str(it).unwrap()).collect();
+    let shop = documents[2]["data"]["shop.py"].as_str().unwrap();
+    lab.write("shop/shop.py", shop);
+    lab.write("fixes.patch", lab.verb("output pipeline/shop-fixes -o patch"));
+    assert_eq!(lab.bash("cd shop; git apply ../fixes.patch; ls -A"), "shop.py\n");
+    let fixed = shop.replace("* count", "* max(count, 0)").replace(", name)", ", os.path.basename(name))");
+    assert_eq!(lab.read("shop/shop.py"), fixed);
+
+    // The rehearsal stands for the real pipeline, which differs only in its fixer's model and in where nodes run.
+    let real = std::fs::read_to_string(repo_root().join("examples/fix-findings/pipeline.yaml")).unwrap();
+    let [real, rehearsed] =
+        [serde_yaml::from_str(&real).unwrap(), documents[1].clone()].map(|mut it: Value| {
+            let own = ["model", "envFrom", "target", "provider"];
+            it["spec"]["nodes"][1].as_object_mut().unwrap().retain(|key, _| !own.contains(&key.as_str()));
+            ["nodes", "agentDefaults", "useWorktree"].map(|key| it["spec"][key].take())
+        });
+    assert_eq!(real, rehearsed);
 }

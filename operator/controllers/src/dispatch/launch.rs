@@ -29,6 +29,9 @@ impl Dispatcher {
             }
         }
         while let Some((node, task, shared)) = self.next_launch(self.now) {
+            if self.start_here(node)? {
+                continue;
+            }
             match self.consult_cache(node, &task)? {
                 Lookup::Hit => continue,
                 Lookup::Pending => break,
@@ -64,7 +67,9 @@ impl Dispatcher {
             .next(now, self.slots())
             .filter(|_| self.may_launch() && !self.awaits_digests())?;
         let task = self.run().graph.task(node);
-        if task.target.kind == Some(TargetKind::Pod) {
+        if task.agent.needs_no_worker() {
+            Some((node, task, Some(agentflow_hub::HUB)))
+        } else if task.target.kind == Some(TargetKind::Pod) {
             self.may_hire().then_some((node, task, None))
         } else {
             self.idlest_worker().map(|worker| (node, task, Some(worker)))

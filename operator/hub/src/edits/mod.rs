@@ -8,7 +8,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use agentflow_plan::{NodeIx, NodeStatus};
+use agentflow_plan::{Graft, NodeIx, NodeStatus, Role};
 
 use self::merge::{Lineage, merged};
 use crate::{Excerpt, Run};
@@ -19,25 +19,40 @@ impl Run {
         self.patch_of(self.graph.starts_from(node))
     }
 
-    /// The diff of one node however it ended, or else the edits of the completed members of a group.
+    /// The diff of one node however it ended, or else what is kept of a group, a workflow or a call.
     pub fn selected_patch(&self, id: &str, nodes: Vec<NodeIx>) -> Result<Excerpt, String> {
-        match nodes[..] {
-            [_, ..] if !nodes.iter().any(|node| self.graph.task(*node).use_worktree) => {
-                Err(format!("`{id}` has no patch, as it has no `useWorktree`"))
+        let single = nodes.first().filter(|node| self.graph.id(**node) == id);
+        match single.map(|node| (*node, self.graph.role(*node))) {
+            Some((_, Role::Lister)) => Ok(Excerpt::default()),
+            Some((node, Role::Work | Role::Periodic)) if self.graph.task(node).use_worktree => {
+                let status = self.state().progress.status(node).name();
+                self.diff_of(node)?.ok_or_else(|| format!("`{id}` has no patch: it is {status}"))
             }
-            [node] if self.graph.id(node) == id => self.diff_of(node)?.ok_or_else(|| {
-                format!("`{id}` has no patch: it is {}", self.state().progress.status(node).name())
-            }),
-            _ => self.patch_of(nodes),
+            _ => {
+                self.kept_of(nodes)?.ok_or_else(|| format!("`{id}` has no patch, as it has no `useWorktree`"))
+            }
         }
     }
 
-    /// The edits of the completed nodes. Those that a node starts from count only through that node.
+    /// What is kept of the whole run.
     pub fn patch(&self) -> Result<Excerpt, String> {
-        let copying = self.graph.nodes().filter(|node| self.graph.task(*node).use_worktree);
-        let mut kept: BTreeSet<_> = copying.collect();
-        if kept.is_empty() && !self.graph.spec().uses_worktrees() {
-            return Err("the run has no patch, as no node has `useWorktree`".into());
+        let is_called = |node: &NodeIx| self.graph.graft_of(*node).is_some_and(|it| it.caller.is_some());
+        let patch = self.kept_of(self.graph.nodes().filter(|node| !is_called(node)).collect())?;
+        let patch = patch.or_else(|| self.graph.spec().may_have_patch().then(Excerpt::default));
+        patch.ok_or_else(|| "the run has no patch, as no node has `useWorktree`".into())
+    }
+
+    /// The edits of those of `nodes` that have completed, and of their calls. Those that another starts from count
+    /// only through that. `None` if no node has a copy.
+    fn kept_of(&self, mut nodes: Vec<NodeIx>) -> Result<Option<Excerpt>, String> {
+        let mut kept = BTreeSet::new();
+        while let Some(node) = nodes.pop() {
+            let called = self.state().progress.called_by(node).map(Graft::nodes);
+            nodes.extend(called.filter(|_| self.has_completed(node)).into_iter().flatten());
+            kept.extend(self.graph.task(node).use_worktree.then_some(node));
+        }
+        if kept.is_empty() {
+            return Ok(None);
         }
         for node in kept.clone() {
             let is_done = self.has_completed(node);
@@ -45,7 +60,7 @@ impl Run {
                 kept.remove(&source);
             }
         }
-        self.patch_of(kept.into_iter().collect())
+        self.patch_of(kept.into_iter().collect()).map(Some)
     }
 
     fn patch_of(&self, mut nodes: Vec<NodeIx>) -> Result<Excerpt, String> {
