@@ -78,9 +78,13 @@ pub(crate) fn notes_outlast_a_worker_reach_running_nodes_and_are_named_only_to_a
 }
 
 pub(crate) fn only_fixes_that_end_their_proof_and_pass_the_tests_are_in_the_patch(lab: &Lab) {
-    let text = std::fs::read_to_string(repo_root().join("examples/fix-findings/scripted.yaml")).unwrap();
-    lab.write("example.yaml", &text);
-    lab.verb("apply -f example.yaml");
+    let [real, scripted] = ["pipeline", "scripted"].map(|name| {
+        let file = format!("{name}.yaml");
+        lab.write(&file, std::fs::read(repo_root().join("examples/fix-findings").join(&file)).unwrap());
+        let objects = lab.ok(&format!("convert {file} -o json"));
+        serde_json::Deserializer::from_str(&objects).into_iter().map(Result::unwrap).collect::<Vec<Value>>()
+    });
+    lab.verb("apply -f scripted.yaml");
     lab.verb("wait pipeline/shop-fixes");
     let report = lab.verb("output pipeline/shop-fixes report");
     let expected = [
@@ -94,8 +98,7 @@ pub(crate) fn only_fixes_that_end_their_proof_and_pass_the_tests_are_in_the_patc
     ];
     assert_has(&report, &expected);
 
-    let documents: Vec<Value> = text.split("\n---\n").map(|it| serde_yaml::from_str(it).unwrap()).collect();
-    let shop = documents[2]["data"]["shop.py"].as_str().unwrap();
+    let shop = scripted[2]["data"]["shop.py"].as_str().unwrap();
     lab.write("shop/shop.py", shop);
     lab.write("fixes.patch", lab.verb("output pipeline/shop-fixes -o patch"));
     assert_eq!(lab.bash("cd shop; git apply ../fixes.patch; ls -A"), "shop.py\n");
@@ -103,12 +106,10 @@ pub(crate) fn only_fixes_that_end_their_proof_and_pass_the_tests_are_in_the_patc
     assert_eq!(lab.read("shop/shop.py"), fixed);
 
     // The rehearsal stands for the real pipeline, which differs only in its fixer's model and in where nodes run.
-    let real = std::fs::read_to_string(repo_root().join("examples/fix-findings/pipeline.yaml")).unwrap();
-    let [real, rehearsed] =
-        [serde_yaml::from_str(&real).unwrap(), documents[1].clone()].map(|mut it: Value| {
-            let own = ["model", "envFrom", "target", "provider"];
-            it["spec"]["nodes"][1].as_object_mut().unwrap().retain(|key, _| !own.contains(&key.as_str()));
-            ["nodes", "agentDefaults", "useWorktree"].map(|key| it["spec"][key].take())
-        });
+    let [real, rehearsed] = [real[0].clone(), scripted[1].clone()].map(|mut it: Value| {
+        let own = ["model", "envFrom", "target", "provider"];
+        it["spec"]["nodes"][1].as_object_mut().unwrap().retain(|key, _| !own.contains(&key.as_str()));
+        ["nodes", "agentDefaults", "useWorktree"].map(|key| it["spec"][key].take())
+    });
     assert_eq!(real, rehearsed);
 }
