@@ -93,6 +93,8 @@ pub(crate) enum Command {
     Vm(crate::vm::Role),
     #[command(subcommand, hide = true)]
     Container(crate::container::Role),
+    #[command(subcommand, hide = true)]
+    Remote(crate::remote::Role),
 }
 
 #[derive(Args)]

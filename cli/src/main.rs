@@ -12,6 +12,7 @@ mod local;
 mod manifests;
 mod operations;
 mod project;
+mod remote;
 mod subject;
 mod terminal;
 mod verbs;
@@ -70,6 +71,7 @@ fn execute(command: Command) -> anyhow::Result<Ended> {
         Command::Rootfs(rootfs) => vm::rootfs(rootfs),
         #[cfg(target_os = "linux")]
         Command::Vm(role) => block_on(vm::play(role)),
+        Command::Remote(role) => remote::play(role),
         Command::Pod(role) => cluster::pod(role),
         Command::Local { namespace, command } => local::execute(command, namespace),
     }

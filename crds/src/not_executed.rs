@@ -95,12 +95,7 @@ pub(crate) fn tuned_agent(name: &str) -> String {
 }
 
 pub(crate) fn task(task: &Task, report: &mut Report) {
-    if task.agent == Agent::Sync {
-        report.key("agent").add(format!("agent `{}` {NOT_YET}", task.agent));
-    }
-    if let Some(kind) =
-        task.target.kind.filter(|kind| matches!(kind, TargetKind::Ssh | TargetKind::Ec2 | TargetKind::Ecs))
-    {
+    if let Some(kind) = task.target.kind.filter(|kind| matches!(kind, TargetKind::Ec2 | TargetKind::Ecs)) {
         report.key("target").key("kind").add(format!("target `{kind}` {NOT_YET}"));
     }
     report.key("schedule").require(task.schedule.is_none(), NOT_YET);

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{PodSettings, Resources};
+use crate::{PodSettings, Resources, SecretName};
 
 /// Where a node runs. Each field belongs to some kinds only.
 #[skip_serializing_none]
@@ -15,15 +15,15 @@ use crate::{PodSettings, Resources};
 pub struct Target {
     /// Defaults to `local`: in the run's worker.
     pub kind: Option<TargetKind>,
-    /// Local, Pod: the working directory, relative to the pipeline's. It is created if it is missing.
+    /// Local, Pod, SSH: the working directory, relative to the pipeline's. It is created if it is missing.
     pub cwd: Option<String>,
-    /// Local, Pod: a shell command line that wraps the node's command, such as `bash -lc`.
+    /// Local, Pod, SSH: a shell command line that wraps the node's command, such as `bash -lc`.
     pub shell: Option<String>,
-    /// Local, Pod: starts `shell` as a login shell.
+    /// Local, Pod, SSH: starts `shell` as a login shell.
     pub shell_login: Option<bool>,
-    /// Local, Pod: starts `shell` as an interactive shell.
+    /// Local, Pod, SSH: starts `shell` as an interactive shell.
     pub shell_interactive: Option<bool>,
-    /// Local, Pod: commands that `shell` runs first. The node fails if one does.
+    /// Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.
     pub shell_init: Option<Vec<String>>,
     /// Local, Pod: a preset for the four shell fields.
     pub bootstrap: Option<Bootstrap>,
@@ -49,6 +49,16 @@ impl Target {
     pub fn is_writing_guest(&self) -> bool {
         matches!(self.kind, Some(TargetKind::Docker | TargetKind::Container | TargetKind::CloudHypervisor))
             && self.non_local.as_ref().is_none_or(|it| it.workdir_read_only != Some(true))
+    }
+
+    /// Whether it is another machine, which shares no file with the worker.
+    pub fn is_remote(&self) -> bool {
+        matches!(self.kind, Some(TargetKind::Ssh | TargetKind::Ec2 | TargetKind::Ecs))
+    }
+
+    /// The name of the Secret with which it is reached.
+    pub fn secret(&self) -> Option<&String> {
+        Some(&self.non_local.as_ref()?.secret_ref.as_ref()?.name)
     }
 
     /// The `mounts` of a container or VM.
@@ -160,16 +170,18 @@ pub struct NonLocal {
     pub seccomp: Option<Seccomp>,
     /// SSH: the machine.
     pub host: Option<String>,
-    /// SSH: its port. Defaults to 22.
+    /// SSH: its port. Defaults to the client's, usually 22.
     #[schemars(range(min = 1))]
     pub port: Option<u16>,
     /// SSH, EC2: the account. On EC2 it defaults to `ubuntu`.
     pub username: Option<String>,
     /// SSH, EC2: the private key.
     pub identity_file: Option<String>,
+    /// SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user's configuration.
+    pub secret_ref: Option<SecretName>,
     /// SSH: the working directory. Defaults to the local path.
     pub remote_workdir: Option<String>,
-    /// SSH: sends the caller's agent credentials along.
+    /// SSH: lends the caller's login to an agent that runs on one.
     pub forward_credentials: Option<bool>,
     /// EC2, ECS: the region. Defaults to `us-east-1`.
     pub region: Option<String>,

@@ -7,6 +7,7 @@ mod mounts;
 mod network;
 mod pipeline;
 mod posting;
+mod remote;
 #[cfg(test)]
 mod run_tests;
 mod target;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Report, docker, mounts, vm};
+use super::{Report, docker, mounts, remote, vm};
 use crate::overlay::fields;
 use crate::{NonLocal, ShellWrapper, Target, TargetKind};
 
@@ -27,7 +27,10 @@ fn fields_of(kind: TargetKind) -> &'static [&'static str] {
             "guestAgentPort", "vsockCid", "bootTimeoutSeconds", "shutdownTimeoutSeconds", "initPath",
             "nssWrapperPath", "kernelArgs", "seccomp", "initramfs",
         ],
-        TargetKind::Ssh => &["host", "port", "username", "identityFile", "remoteWorkdir", "forwardCredentials"],
+        TargetKind::Ssh => &[
+            "host", "port", "username", "identityFile", "secretRef", "remoteWorkdir", "forwardCredentials",
+            "cwd", "shell", "shellLogin", "shellInteractive", "shellInit",
+        ],
         TargetKind::Ec2 => &[
             "region", "ami", "instanceType", "keyName", "identityFile", "securityGroupIds", "subnetId",
             "username", "installAgents", "userData", "spot", "terminate", "snapshot", "shared",
@@ -47,6 +50,9 @@ pub(super) fn target(target: &Target, report: &mut Report) {
     }
     if matches!(kind, TargetKind::Local | TargetKind::Pod) {
         return local(target, report);
+    }
+    if kind == TargetKind::Ssh {
+        local(target, report);
     }
     let absent = NonLocal::default();
     let target = target.non_local.as_deref().unwrap_or(&absent);
@@ -73,12 +79,11 @@ pub(super) fn target(target: &Target, report: &mut Report) {
         TargetKind::Ssh => required("host", &target.host),
         TargetKind::Local | TargetKind::Pod | TargetKind::Ec2 | TargetKind::Ecs => {}
     }
-    // Each of these is a bare argument of another program, which must not take it for an option.
-    for (key, word) in [("image", &target.image), ("host", &target.host), ("username", &target.username)] {
-        let is_word =
-            word.as_ref().is_none_or(|it| !it.starts_with('-') && !it.contains(char::is_whitespace));
-        report.key(key).require(is_word, "must not start with `-` or hold white space");
-    }
+    // It is a bare argument of another program, which must not take it for an option.
+    let is_word =
+        target.image.as_ref().is_none_or(|it| !it.starts_with('-') && !it.contains(char::is_whitespace));
+    report.key("image").require(is_word, "must not start with `-` or hold white space");
+    remote::fields(target, report);
     report.key("port").at_least_one(target.port.map(u32::from));
 }
 

@@ -41,6 +41,7 @@ pub(crate) fn task(task: &Task, report: &mut Report) {
     }
     target::target(&task.target, &mut report.key("target"));
     network::model_in_reach(task, report);
+    super::remote::sync(task, report);
 }
 
 fn variable_name(name: &str, report: &mut Report) {

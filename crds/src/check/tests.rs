@@ -194,6 +194,9 @@ fn settings() {
             ("target: {image: i}", "target.image: is not allowed when `kind` is `local`"),
             ("target: {kind: ssh}", "target.host: is required"),
             ("target: {kind: ssh, host: -oX}", "target.host: must not start with `-`"),
+            ("target: {kind: ssh, host: 'a$(b)'}", "target.host: must not start with `-`, and may hold only"),
+            ("target: {kind: ssh, host: h, username: 'a;b'}", "target.username: must not start"),
+            ("target: {kind: ssh, host: h, identity_file: k, secret_ref: {name: s}}", "cannot go with"),
             ("target: {kind: ssh, host: h, port: 70000}", "target.port: must be at most 65535"),
             ("target: {kind: ec2, spot: true, cwd: d}", "target.cwd: is not allowed when `kind` is `ec2`"),
             ("target: {kind: ecs, cpu: '512', subnets: [\"\\0\"]}", "subnets[0]: must not hold a NUL"),
@@ -307,8 +310,8 @@ fn a_schedule_watches_an_earlier_group() {
 }
 
 #[test]
-fn refuses_settings_that_are_not_executed() {
-    let expected = "nodes[0].agent: agent `sync` is not executed yet";
+fn a_sync_node_needs_another_machine() {
+    let expected = "nodes[0].agent: `sync` needs a target whose `kind` is `ssh`, `ec2` or `ecs`";
     assert_findings(&findings(plain_file("", "agent: sync")), &[expected]);
 }
 

@@ -10,6 +10,9 @@ use agentflow_plan::Graph;
 
 type Variables = BTreeMap<String, Vec<u8>>;
 
+/// What a worker gets of a target's Secret, which may hold a provider's key too.
+const TARGET_KEYS: &[&str] = &["ssh-privatekey", "identity", "known_hosts"];
+
 /// The content of each Secret and ConfigMap that exists, as it was when the run started or resumed.
 pub type Referenced = HashMap<(Kind, String), Variables>;
 
@@ -69,6 +72,13 @@ impl Environment {
         variables.retain(|name, value| !keys.hides(name, value));
         let model = if matches!(route, Route::Gateway(_)) { model_of(&task) } else { task.model.as_deref() };
         (Arc::new(Task { model: model.map(Into::into), ..keys.redact(&task) }), variables)
+    }
+
+    /// The keys with which a task's target is reached.
+    pub fn target_secret(&self, task: &Task) -> Variables {
+        let secret = task.target.secret().and_then(|name| self.referenced.get(&(Kind::Secret, name.clone())));
+        let wanted = secret.into_iter().flatten().filter(|(key, _)| TARGET_KEYS.contains(&key.as_str()));
+        wanted.map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 
     /// Later sources win.

@@ -9,8 +9,8 @@ mod proxy;
 
 pub use frame::{Frame, Reader, Writer, split};
 pub use message::{
-    Access, AttemptId, Call, FILES_DIR, Failure, GuestPaths, Hello, Launch, Outcome, OutputRange, Reply,
-    Stream, ToHub, ToWorker, Urgency, VERSION,
+    Access, AttemptId, Call, FILES_DIR, Failure, GuestPaths, Hello, Launch, Outcome, OutputRange, Remote,
+    Reply, Stream, ToHub, ToWorker, Urgency, VERSION,
 };
 pub use proxy::{Reach, Tunnel};
 

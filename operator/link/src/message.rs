@@ -154,6 +154,9 @@ pub struct Launch {
     /// Present inside a container or VM.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guest: Option<GuestPaths>,
+    /// Present when its target is another machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote: Option<Remote>,
     /// Absent when it calls no model, or does so on a login of its own.
     pub access: Option<Access>,
     /// A [`ToWorker::File`] with the stdout of the earlier attempt whose conversation it continues.
@@ -162,6 +165,17 @@ pub struct Launch {
     pub member: Option<Member>,
     /// Present under the network policy `gateway`.
     pub reach: Option<Reach>,
+}
+
+/// What a worker needs to run an attempt on another machine. None of it goes there.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Remote {
+    /// Stands in the prompt for that machine's [`FILES_DIR`], which is known only once it has been reached.
+    pub files_dir: String,
+    /// Each [`ToWorker::File`] that the prompt names.
+    pub files: Vec<String>,
+    /// What the target's `secretRef` holds for reaching it.
+    pub secret: BTreeMap<String, Vec<u8>>,
 }
 
 /// Where a container or VM has what it was given.

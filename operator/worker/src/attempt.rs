@@ -85,6 +85,9 @@ impl Attempt {
             #[cfg(not(target_os = "linux"))]
             return Err("a VM needs Linux".into());
         }
+        if self.launch.task.target.kind == Some(TargetKind::Ssh) {
+            return Ok(Box::pin(crate::remote::ssh::run(self, prompt, cancelled)).await);
+        }
         let outcome = self.run_here(prompt, cancelled.clone()).await?;
         Ok(self.account_for_files(outcome, cancelled).await)
     }
@@ -94,6 +97,11 @@ impl Attempt {
         prompt: Bytes,
         cancelled: watch::Receiver<Option<Urgency>>,
     ) -> Result<Outcome, String> {
+        if self.launch.task.agent == Agent::Sync {
+            // Its files have arrived, and it is given its output to judge.
+            self.transcript.keep(Stream::Stdout, &prompt).map_err(|failure| failure.message)?;
+            return Ok(self.judge(Exit::Code(0), local::working_dir(self)?, None).await);
+        }
         let prompt = skills::before(prompt, self).await?;
         if self.launch.task.agent == Agent::Builtin {
             let (exit, dir) = Box::pin(builtin::run(self, prompt, cancelled)).await?;

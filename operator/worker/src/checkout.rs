@@ -15,6 +15,7 @@ use agentflow_crds::GitSource;
 
 pub(crate) use self::changes::compare;
 pub use self::credentials::mounted_keys;
+pub(crate) use self::credentials::ssh_keys;
 pub(crate) use self::git::Git;
 pub use self::questions::ask_git;
 use crate::host::Suspect;

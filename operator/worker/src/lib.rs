@@ -20,6 +20,7 @@ mod port;
 mod probe;
 mod processes;
 mod proxy;
+mod remote;
 mod report;
 mod session;
 mod skills;
@@ -38,6 +39,7 @@ pub use host::{Permission, Pod, disarm_repositories};
 pub use keeper::{exit_code, keep, reap_until};
 pub use probe::can_confine;
 pub use processes::{WORKER_VARIABLE, kill_remains_of, raise_file_limit};
+pub use remote::{probe_ssh, run_remote_keeper, run_remote_worker};
 pub use session::{Config, Dial, serve};
 #[cfg(target_os = "linux")]
 pub use vm::{Conversion, has_network_device, offer_kvm, run_vm_guest, run_vm_init};

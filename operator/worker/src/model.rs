@@ -29,13 +29,18 @@ enum Source {
 impl Model {
     /// The error is a message for people.
     pub(crate) fn of(attempt: &Attempt) -> Result<Self, String> {
-        let (launch, dir, calls) = (&attempt.launch, attempt.pipeline_dir(), &attempt.calls);
+        let (launch, dir, gateway) = (&attempt.launch, attempt.pipeline_dir(), Self::gateway(attempt));
         let file = launch.task.provider.as_ref().and_then(|provider| provider.file.as_ref());
         let script = file
             .map(|file| Script::load_with(&dir.join(file), |path| attempt.suspect().open(path)))
             .transpose()?;
-        let source = script.map_or_else(|| Source::Gateway(calls.clone()), |it| Source::Script(it.into()));
-        Ok(Self { attempt: launch.id.clone(), source, turns: attempt.turns.clone() })
+        Ok(Self { source: script.map_or(gateway.source, |it| Source::Script(it.into())), ..gateway })
+    }
+
+    /// The hub's, whatever the attempt's provider is.
+    pub(crate) fn gateway(attempt: &Attempt) -> Self {
+        let source = Source::Gateway(attempt.calls.clone());
+        Self { attempt: attempt.launch.id.clone(), source, turns: attempt.turns.clone() }
     }
 
     /// See [`Turns::begin`].

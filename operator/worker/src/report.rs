@@ -90,6 +90,10 @@ impl Transcript {
         self.outcome.send_replace(Some(outcome));
     }
 
+    pub(crate) async fn finished(&self) {
+        _ = self.outcome.subscribe().wait_for(Option::is_some).await;
+    }
+
     /// Never returns: the task ends when the hub acknowledges the attempt.
     pub(crate) async fn report(&self, id: &AttemptId, uplink: Uplink) {
         on_each_connection(uplink, |hub| async move {

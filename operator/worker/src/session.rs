@@ -110,6 +110,7 @@ struct Held {
     cancel: watch::Sender<Option<Urgency>>,
     deadline: watch::Sender<Option<Instant>>,
     turns: Arc<Turns>,
+    transcript: Arc<Transcript>,
     task: AbortHandle,
 }
 
@@ -150,6 +151,20 @@ impl Worker {
         tokio::select! {
             ended = self.listen(reader, sender) => ended,
             error = transmit(frames, writer) => Err(error),
+        }
+    }
+
+    /// Offers models on a port that outlives this worker.
+    pub(crate) fn on_port(self, port: Arc<Port>) -> Self {
+        Self { port, ..self }
+    }
+
+    /// Kills the attempts that still run, for a hub that will not come back.
+    pub(crate) async fn abandon(self) {
+        for held in self.held.into_values() {
+            held.cancel.send_replace(Some(Urgency::Now));
+            held.transcript.finished().await;
+            held.task.abort();
         }
     }
 
@@ -237,7 +252,7 @@ impl Worker {
         launch.resume.take_if(|_| !is_lead && self.edits.is_some() && launch.task.tools == Tools::ReadWrite);
         let (cancel, (deadline, deadlines)) = (watch::Sender::new(None), watch::channel(None));
         let attempt = self.attempt(launch, &cancel);
-        let turns = attempt.turns.clone();
+        let (turns, transcript) = (attempt.turns.clone(), attempt.transcript.clone());
         let (uplink, edits, stop) = (self.uplink.subscribe(), self.edits.clone(), cancel.clone());
         let task = tokio::spawn(async move {
             let run = async {
@@ -252,6 +267,6 @@ impl Worker {
             };
             tokio::join!(run, attempt.transcript.report(&attempt.launch.id, uplink));
         });
-        self.held.insert(id, Held { cancel, deadline, turns, task: task.abort_handle() });
+        self.held.insert(id, Held { cancel, deadline, turns, transcript, task: task.abort_handle() });
     }
 }

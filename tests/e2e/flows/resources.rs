@@ -149,8 +149,8 @@ fn files_are_copied_in_from_the_project_and_then_the_user_and_a_broken_one_is_ne
 
     lab.write("frozen.yaml", lab.ok("convert sub/flow.json"));
     lab.write(".agentflow/agents/b.md", "---\nname: b\ntools: [grap]\n---\n");
-    lab.write("sub/.agentflow/agents/a.md", "---\nname: a\ntarget: {kind: ssh, host: h}\n---\n");
-    let faults = ["2 problems", "b.md:3: tools[0]: there is no tool `grap`", "a.md:1: target.kind"];
+    lab.write("sub/.agentflow/agents/a.md", "---\nname: a\ntarget: {kind: ssh}\n---\n");
+    let faults = ["2 problems", "b.md:3: tools[0]: there is no tool `grap`", "a.md:1: target.host"];
     lab.exec("validate sub/flow.json").expect(2).says(&faults);
     lab.ok("validate frozen.yaml");
 }

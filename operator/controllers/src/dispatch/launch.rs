@@ -64,8 +64,8 @@ impl Dispatcher {
         let repeats =
             matches!(self.run().state().progress.status(node), NodeStatus::Retrying | NodeStatus::Running);
         let earlier = self.prompts.remove(&node).filter(|_| repeats);
-        let prompt =
-            earlier.map_or_else(|| self.writer.run().prompt(node, task.agent, &self.files_dir), Ok)?;
+        let prompt = earlier
+            .map_or_else(|| self.writer.run().prompt(node, task.agent, &self.files_dir_of(task)), Ok)?;
         if task.retries > 0 {
             self.prompts.insert(node, prompt.clone());
         }
@@ -94,6 +94,7 @@ impl Dispatcher {
         if let Some(message) = self.lacks_funds(node, billing) {
             return self.finish(node, Outcome::failed(Reason::BudgetExhausted, message));
         }
+        let remote = self.remote(&task, prompt.as_ref().ok(), &environment);
         let ready = prompt.and_then(|prompt| {
             self.send_artifacts(worker, &prompt).map(|()| prompt.bytes).map_err(|error| error.to_string())
         });
@@ -118,6 +119,7 @@ impl Dispatcher {
             has_guests: graph.has_writing_guests(),
             foreseen_sources: graph.foreseen_sources(),
             guest: None,
+            remote,
             access: route.dialect().map(|dialect| access(spec, task.model.as_deref(), dialect)),
             resume,
             reach: reach(&task, &route, roots, || self.run().caps(node).on_spend()),

@@ -7,6 +7,7 @@ mod ending;
 mod hiring;
 mod launch;
 mod reach;
+mod remote;
 mod rounds;
 mod silence;
 mod turn;

@@ -286,6 +286,7 @@ impl Graph {
         self.needs_workers |= task.target.kind != Some(TargetKind::Pod);
         self.has_writing_guests |= task.target.is_writing_guest();
         self.sources.extend(task.target.sources().cloned());
+        self.references.extend(task.target.secret().map(|name| ((Kind::Secret, name.clone()), false)));
         for (kind, reference) in task.env_from.iter().filter_map(EnvSource::named) {
             *self.references.entry((kind, reference.name.clone())).or_insert(true) &=
                 reference.optional == Some(true);

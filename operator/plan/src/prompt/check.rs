@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use agentflow_crds::{Agent, FieldPath, Problem, suggest};
+use agentflow_crds::{Agent, FieldPath, Problem, SyncMode, suggest};
 use agentflow_script::Piece;
 use agentflow_template::{Reference, Sketch, Value};
 
@@ -22,6 +22,10 @@ pub(crate) fn check(graph: &Arc<Graph>, position: usize, agents: &BTreeSet<Agent
         Ok(template) => template,
         Err(error) => return faults.problems.push(at(error.line, error.message)),
     };
+    let prompt = &graph.spec().nodes[position].prompt;
+    if agents.contains(&Agent::Sync) && !prompt.contains('{') {
+        faults.problems.extend(prompt.parse::<SyncMode>().err().map(|why| path.problem(why)));
+    }
     if agents.iter().any(|agent| language(*agent).is_some())
         && graph.spec().nodes[position].prompt.contains('\0')
     {

@@ -44,12 +44,18 @@ fn http(git: &mut Git, scheme: &str, rest: &str, keys: Keys) -> Result<(), Strin
     Ok(())
 }
 
-fn ssh(git: &mut Git, keys: Keys) -> Result<(), String> {
-    let key = value(keys, "ssh-privatekey")?.or(value(keys, "identity")?).ok_or(NEEDED)?;
+/// A Secret's private key and known hosts, as files have them. `needed` is the error if it has no key.
+pub(crate) fn ssh_keys(keys: Keys, needed: &str) -> Result<(String, String), String> {
+    let key = value(keys, "ssh-privatekey")?.or(value(keys, "identity")?).ok_or(needed)?;
     let hosts = value(keys, "known_hosts")?
         .ok_or("the Secret needs `known_hosts` too, with the server's key as `ssh-keyscan` prints it")?;
     // ssh takes a key only with its last newline.
-    let (key, hosts) = (git.hold(&format!("{key}\n"))?, git.hold(&format!("{hosts}\n"))?);
+    Ok((key + "\n", hosts + "\n"))
+}
+
+fn ssh(git: &mut Git, keys: Keys) -> Result<(), String> {
+    let (key, hosts) = ssh_keys(keys, NEEDED)?;
+    let (key, hosts) = (git.hold(&key)?, git.hold(&hosts)?);
     let command = format!("{SSH} -o UserKnownHostsFile={hosts} -i {key}");
     git.variables
         .extend([("GIT_SSH_COMMAND".into(), command.into()), ("GIT_SSH_VARIANT".into(), "ssh".into())]);

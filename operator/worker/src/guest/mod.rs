@@ -13,8 +13,8 @@ use std::path::PathBuf;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 pub use self::program::install_program;
-pub(crate) use self::program::{installed_program, shared_program};
-pub(crate) use self::relay::{Inside, relay};
+pub(crate) use self::program::{installed_dir, installed_program, own_files, shared_program};
+pub(crate) use self::relay::{Inside, relay, relay_to};
 pub(crate) use self::shares::{Share, refuse_nesting};
 use crate::Config;
 use crate::session::Worker;

@@ -61,8 +61,14 @@ fn place(dir: &Path, put: fn(&Path, &Path) -> io::Result<()>) -> io::Result<()> 
     })
 }
 
+/// Where this program is, if it is an installed copy. What the kernel started is then the loader.
+pub(crate) fn installed_dir() -> Option<PathBuf> {
+    let started = std::env::current_exe().ok().filter(|started| started.ends_with(LOADER))?;
+    started.ancestors().nth(2).map(Into::into)
+}
+
 /// Each file, with the name that it gets.
-fn own_files() -> io::Result<BTreeSet<(PathBuf, PathBuf)>> {
+pub(crate) fn own_files() -> io::Result<BTreeSet<(PathBuf, PathBuf)>> {
     let maps = fs::read_to_string("/proc/self/maps")?;
     let mapped = maps.lines().filter_map(|line| line.find('/').map(|start| &line[start..]));
     let mut files = BTreeSet::new();
@@ -75,9 +81,8 @@ fn own_files() -> io::Result<BTreeSet<(PathBuf, PathBuf)>> {
             files.insert((path.into(), Path::new("lib").join(&*name)));
         }
     }
-    // What the kernel started is the loader, if this is an installed copy.
-    let started = std::env::current_exe()?;
-    let installed = started.ancestors().nth(2).filter(|_| started.ends_with(LOADER));
+    let (started, installed) = (std::env::current_exe()?, installed_dir());
+    let installed = installed.as_deref();
     let present = if started.exists() { started.as_path() } else { "/proc/self/exe".as_ref() };
     files.insert((installed.map_or_else(|| present.into(), |dir| dir.join(PROGRAM)), PROGRAM.into()));
     let bashes = ["/usr/bin/bash-static", "/bin/bash-static"].map(PathBuf::from);

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agentflow_crds::Reason;
+use agentflow_crds::{Reason, Target};
 use agentflow_link::{
     Failure, Frame, GuestPaths, Launch, MAX_CALL_BYTES, Outcome, Reader, Stream, ToHub, ToWorker, Urgency,
     Writer,
@@ -19,6 +19,7 @@ use tokio::time::sleep;
 use super::APP_DIR;
 use super::requests::Requests;
 use crate::attempt::{Attempt, Exit};
+use crate::model::Model;
 use crate::proxy::Proxy;
 use crate::report::Transcript;
 
@@ -49,10 +50,22 @@ pub(crate) async fn relay(
     prompt: Bytes,
     cancelled: watch::Receiver<Option<Urgency>>,
 ) -> io::Result<Outcome> {
+    relay_to(Model::gateway(attempt), attempt, io, inside, prompt, cancelled).await
+}
+
+/// The same, with `model` answering its calls.
+pub(crate) async fn relay_to(
+    model: Model,
+    attempt: &Attempt,
+    io: impl AsyncRead + AsyncWrite + Send + 'static,
+    inside: &Inside,
+    prompt: Bytes,
+    cancelled: watch::Receiver<Option<Urgency>>,
+) -> io::Result<Outcome> {
     let (reader, writer) = agentflow_link::split(io, MAX_FRAME_BYTES);
     let (inward, frames) = mpsc::channel(8);
     let launch = Frame { message: ToWorker::Launch(launch(attempt, inside).into()), body: prompt };
-    let requests = Requests::new(attempt, inside.is_connected, inward.clone());
+    let requests = Requests::new(attempt, model, inside.is_connected, inward.clone());
     let proxy = Proxy::of(attempt, inward.clone());
     let limit = Duration::from_secs(attempt.launch.task.timeout_seconds.into());
     let exit = tokio::select! {
@@ -75,9 +88,17 @@ fn launch(attempt: &Attempt, inside: &Inside) -> Launch {
         Launch { working_dir: inside.workspace.clone(), has_guests: false, ..attempt.launch.clone() };
     let task = Arc::make_mut(&mut launch.task);
     let target = std::mem::take(&mut task.target);
-    let mounts = target.mounts().iter().map(|it| it.target.clone()).collect();
-    let app_dir = target.non_local.and_then(|it| it.app_mount).unwrap_or_else(|| APP_DIR.into());
-    launch.guest = Some(GuestPaths { app_dir, mounts });
+    if target.is_remote() {
+        // That machine is somebody's own, so a node has no more of it than a local one has here.
+        task.target = Target { kind: None, non_local: None, ..target };
+        launch.remote = None;
+        // Scripted replies are read, and given, on this side.
+        task.provider.iter_mut().for_each(|provider| provider.file = None);
+    } else {
+        let mounts = target.mounts().iter().map(|it| it.target.clone()).collect();
+        let app_dir = target.non_local.and_then(|it| it.app_mount).unwrap_or_else(|| APP_DIR.into());
+        launch.guest = Some(GuestPaths { app_dir, mounts });
+    }
     // The gateway adds these, and they may be secrets.
     if let Some(provider) = task.provider.as_mut().filter(|_| launch.access.is_some()) {
         provider.headers = None;

@@ -14,8 +14,8 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::relay::Inward;
 use crate::attempt::Attempt;
-use crate::calls::Calls;
 use crate::fleet::Asks;
+use crate::model::Model;
 
 /// What one guest may have under way, in MiB. Each request counts as one at least.
 pub(super) const ROOM: usize = 128;
@@ -30,7 +30,7 @@ const CROWDED: Refusal = (StatusCode::TOO_MANY_REQUESTS, "this attempt has too m
 /// Dropping it hangs up on every call.
 pub(super) struct Requests {
     attempt: AttemptId,
-    calls: Arc<Calls>,
+    model: Model,
     asks: Arc<Asks>,
     is_connected: bool,
     inward: Inward,
@@ -40,10 +40,10 @@ pub(super) struct Requests {
 }
 
 impl Requests {
-    pub(super) fn new(attempt: &Attempt, is_connected: bool, inward: Inward) -> Self {
+    pub(super) fn new(attempt: &Attempt, model: Model, is_connected: bool, inward: Inward) -> Self {
         Self {
             attempt: attempt.launch.id.clone(),
-            calls: attempt.calls.clone(),
+            model,
             asks: attempt.asks.clone(),
             is_connected,
             inward,
@@ -63,9 +63,9 @@ impl Requests {
             (Err(refusal), _) => _ = reply.refuse(refusal).await,
             (_, Err(_)) => _ = reply.refuse((StatusCode::BAD_REQUEST, "this is not an HTTP request")).await,
             (Ok(room), Ok(request)) => {
-                let (calls, attempt) = (self.calls.clone(), self.attempt.clone());
+                let model = self.model.clone();
                 let task = self.tasks.spawn(async move {
-                    if reply.carry(&calls, &attempt, request).await.is_err() {
+                    if reply.carry(&model, request).await.is_err() {
                         _ = reply.send(Reply::Cut, Bytes::new()).await;
                     }
                     drop(room);
@@ -136,13 +136,8 @@ impl Replier {
         self.send(Reply::End, Bytes::new()).await
     }
 
-    async fn carry(
-        &self,
-        calls: &Arc<Calls>,
-        attempt: &AttemptId,
-        request: Request<Bytes>,
-    ) -> io::Result<()> {
-        let (head, mut body) = calls.make(attempt, request).await?.into_parts();
+    async fn carry(&self, model: &Model, request: Request<Bytes>) -> io::Result<()> {
+        let (head, mut body) = model.call(request).await?.into_parts();
         self.send(Reply::Head(head.status.as_u16(), crate::calls::pairs(&head.headers)), Bytes::new())
             .await?;
         while let Some(part) = body.next().await {

@@ -23,10 +23,12 @@ pub use self::repository::disarm_repositories;
 use self::shares::{Guests, Shares};
 use crate::Config;
 use crate::attempt::{Attempt, Exit};
+use crate::remote::Machines;
 
 /// What the guests of one worker have in common.
 pub(crate) struct Host {
     pub(crate) pod: Option<Pod>,
+    pub(crate) machines: Machines,
     room: Room,
     guests: Guests,
 }
@@ -34,7 +36,12 @@ pub(crate) struct Host {
 impl Host {
     pub(crate) fn new(config: &Config) -> Self {
         let shared = config.private_dir.as_ref().unwrap_or(&config.scratch);
-        Self { pod: config.pod.clone(), room: Room::new(shared.join("guests")), guests: Guests::default() }
+        Self {
+            pod: config.pod.clone(),
+            machines: Machines::default(),
+            room: Room::new(shared.join("guests")),
+            guests: Guests::default(),
+        }
     }
 }
 

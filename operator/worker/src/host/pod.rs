@@ -113,6 +113,11 @@ impl Pod {
                 ContainerEngine::of(target) != ContainerEngine::Docker,
                 "in a cluster, the chart's `executors.docker.socket` chooses it",
             ),
+            (
+                "secretRef",
+                target.kind == Some(TargetKind::Ssh) && fields.secret_ref.is_none(),
+                "in a cluster, it must name a Secret with `ssh-privatekey` and `known_hosts`",
+            ),
             ("mounts", sources().any(leaves), "in a cluster, a source must not have `~` or `..`"),
         ];
         refusals.extend(impossible.into_iter().filter(|it| it.1).map(|(field, _, why)| (field, why.into())));

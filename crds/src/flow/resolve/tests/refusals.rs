@@ -152,7 +152,7 @@ fn the_pool_and_the_limits_must_make_sense() {
             "target: {cwd: a}, agents: [{name: a, target: {cwd: b}}]",
             "agents[0].target: differs from the flow's",
         ),
-        ("target: {kind: ssh, host: h}", "spec.target.kind: target `ssh` is not executed yet"),
+        ("target: {kind: ssh}", "spec.target.host: is required"),
         ("budget: {softAt: 1.5}", "budget.softAt: must be at most 1"),
         ("budget: {wallClock: soon}", "budget.wallClock: must be a time"),
         ("round: {ceiling: {wallClock: '3'}}", "ceiling.wallClock: must be a time"),

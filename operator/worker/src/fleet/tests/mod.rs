@@ -106,6 +106,7 @@ impl Hub {
             has_guests: false,
             foreseen_sources: Vec::new(),
             guest: None,
+            remote: None,
             trusted: true,
             access: Some(Access { dialect: Dialect::Messages, context_window: None, output_limit: 1000 }),
             resume,
