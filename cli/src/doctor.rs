@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod guests;
+mod hosts;
 mod machine;
 mod manifest;
 mod programs;

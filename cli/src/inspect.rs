@@ -2,6 +2,7 @@
 
 mod flow;
 mod guest;
+mod machine;
 
 use std::io::Write;
 use std::path::Path;
@@ -40,7 +41,9 @@ struct Inspected {
     on_failure_restart: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     target: Option<guest::Guest>,
-    /// What its container or VM is trusted with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    machine: Option<machine::Machine>,
+    /// What its target is trusted with.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<&'static str>,
     cwd: String,
@@ -67,6 +70,7 @@ impl Inspected {
         let program = |shell: &String| {
             shlex::split(shell)?.into_iter().find(|word| word != "env" && !word.contains('='))
         };
+        let working_dir = &machine::working_dir(&task.target, working_dir);
         Self {
             id: graph.id(node).into(),
             agent: task.agent,
@@ -75,7 +79,7 @@ impl Inspected {
                 .target
                 .cwd
                 .as_ref()
-                .map_or(working_dir.into(), |cwd| working_dir.join(cwd))
+                .map_or(working_dir.clone(), |cwd| working_dir.join(cwd))
                 .display()
                 .to_string(),
             shell: task.target.shell.as_ref().and_then(program),
@@ -85,6 +89,7 @@ impl Inspected {
             prompt: preview(graph, node),
             warnings: task.target.non_local.as_deref().map(warnings).unwrap_or_default(),
             target: guest::Guest::of(&task.target),
+            machine: machine::Machine::of(&task.target),
             model: task.model,
             tools: is_agent.then_some(task.tools),
             grants: Vec::new(),
@@ -118,6 +123,7 @@ impl Inspected {
             ("after", after.join(", ")),
             ("restarts", self.on_failure_restart.join(", ")),
             ("target", self.target.as_ref().map(guest::Guest::text).unwrap_or_default()),
+            ("target", self.machine.as_ref().map(machine::Machine::text).unwrap_or_default()),
             ("warning", self.warnings.join("\n")),
             ("cwd", self.cwd.clone()),
             ("shell", self.shell.clone().unwrap_or_default()),
@@ -140,6 +146,7 @@ impl Inspected {
 fn warnings(target: &agentflow_crds::NonLocal) -> Vec<&'static str> {
     let all = [
         (target.inherit_credentials, "it can read your login files"),
+        (target.forward_credentials, "on a login, it gets a copy of yours"),
         (target.privileged, "it is privileged, and so not isolated"),
         (target.mount_docker_daemon, "it has Docker's socket, which amounts to root on this machine"),
     ];

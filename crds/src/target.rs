@@ -1,6 +1,7 @@
 //! Where a node runs.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -54,6 +55,12 @@ impl Target {
     /// Whether it is another machine, which shares no file with the worker.
     pub fn is_remote(&self) -> bool {
         matches!(self.kind, Some(TargetKind::Ssh | TargetKind::Ec2 | TargetKind::Ecs))
+    }
+
+    /// `remoteWorkdir`, as a path that is absolute or starts with `~`.
+    pub fn remote_workdir(&self) -> Option<PathBuf> {
+        let dir = Path::new(self.non_local.as_ref()?.remote_workdir.as_ref()?);
+        Some(if dir.starts_with("~") { dir.into() } else { Path::new("~").join(dir) })
     }
 
     /// The name of the Secret with which it is reached.

@@ -31,6 +31,8 @@ mod operations;
 mod posting;
 mod processes;
 mod rehearsal;
+mod ssh;
+mod sshd;
 mod store;
 mod support;
 mod terminal;

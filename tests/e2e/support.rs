@@ -47,6 +47,11 @@ impl Lab {
         self.dir.path().join("home")
     }
 
+    /// Comes first on `PATH`.
+    pub(crate) fn programs(&self) -> PathBuf {
+        self.dir.path().join("programs")
+    }
+
     pub(crate) fn write(&self, name: &str, text: impl AsRef<[u8]>) -> PathBuf {
         let path = self.work().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -66,7 +71,7 @@ impl Lab {
             .current_dir(self.work())
             .stdin(Stdio::null())
             .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+            .env("PATH", format!("{}:{}", self.programs().display(), std::env::var("PATH").unwrap()));
         command.env("HOME", self.user_home()).env("AGENTFLOW_HOME", self.home());
         command.envs(self.tenant.is_some().then(|| Tenant::variables(self)).into_iter().flatten());
         command

@@ -31,6 +31,7 @@ struct Needs {
     engines: BTreeMap<ContainerEngine, BTreeSet<String>>,
     /// Each with its pipeline's directory.
     vms: Vec<(NonLocal, Option<PathBuf>)>,
+    hosts: Vec<super::hosts::Host>,
     /// Of what only this file needs.
     checks: Vec<Check>,
 }
@@ -69,6 +70,7 @@ pub(super) async fn checks(file: &Path, has_store: bool) -> Result<Vec<Check>> {
     if needs.codex_sandbox {
         checks.extend(machine::codex_sandbox().await);
     }
+    checks.extend(super::hosts::checks(&needs.hosts).await);
     checks.extend(needs.checks);
     Ok(checks)
 }
@@ -123,6 +125,8 @@ impl Needs {
         for (part, node) in nodes {
             let (id, task) = (&part.declared(node).id, part.task(node));
             self.add_target(&task, dir.as_deref());
+            let host = super::hosts::Host::of(&task, &environment, dir.as_deref());
+            self.hosts.extend(host.filter(|it| !self.hosts.contains(it)));
             let caps = Caps::of(&budgets_within(spec, part), id, task.agent);
             let route = environment.route(&task);
             let route = route.and_then(|route| enforceable(spec, &task, &route, &caps).map(|()| route));
@@ -154,6 +158,7 @@ impl Needs {
                 let vm = (task.target.non_local.as_deref().cloned().unwrap_or_default(), dir.map(Into::into));
                 self.vms.extend((!self.vms.contains(&vm)).then_some(vm));
             }
+            _ if task.target.is_remote() => {}
             _ => self.add_programs(task, dir),
         }
     }

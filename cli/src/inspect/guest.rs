@@ -18,7 +18,9 @@ pub(super) struct Guest {
 
 impl Guest {
     pub(super) fn of(target: &Target) -> Option<Self> {
-        let kind = target.kind.filter(|it| !matches!(it, TargetKind::Local | TargetKind::Pod))?;
+        let kind = target
+            .kind
+            .filter(|it| !matches!(it, TargetKind::Local | TargetKind::Pod) && !target.is_remote())?;
         let fields = target.non_local.as_deref().cloned().unwrap_or_default();
         let policy = fields.network_policy.unwrap_or_default();
         let workdir = Mount {

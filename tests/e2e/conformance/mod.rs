@@ -15,6 +15,7 @@ pub(crate) mod findings;
 pub(crate) mod flows;
 pub(crate) mod inputs;
 pub(crate) mod posting;
+pub(crate) mod remote;
 pub(crate) mod runs;
 pub(crate) mod triggers;
 pub(crate) mod verbs;
@@ -61,6 +62,8 @@ macro_rules! suite {
                 a_notice_is_signed_and_tried_again_and_editing_it_starts_nothing
                 each_run_of_a_webhook_closes_its_own_status_however_it_ends
                 a_deleted_run_leaves_no_commit_pending;
+            remote:
+                a_secret_reaches_a_host_that_gets_files_skills_and_a_metered_model;
             runs:
                 only_an_edit_or_a_rerun_starts_another_run
                 edits_during_a_run_queue_one_run_behind_it

@@ -8,7 +8,7 @@ pub(crate) mod ssh;
 mod sync;
 
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -72,12 +72,13 @@ pub(crate) async fn run(
 }
 
 fn inside(attempt: &Attempt) -> Result<Inside, Failure> {
-    let named = attempt.launch.task.target.non_local.as_ref().and_then(|it| it.remote_workdir.as_ref());
-    let dir = match named {
-        Some(dir) if Path::new(dir).starts_with("~") => dir.into(),
-        Some(dir) => Path::new("~").join(dir),
-        None => std::path::absolute(attempt.pipeline_dir()).map_err(|error| refused(error.to_string()))?,
-    };
+    let dir = attempt
+        .launch
+        .task
+        .target
+        .remote_workdir()
+        .map_or_else(|| std::path::absolute(attempt.pipeline_dir()), Ok);
+    let dir = dir.map_err(|error| refused(format!("cannot tell the working directory: {error}")))?;
     Ok(Inside { workspace: dir.to_string_lossy().into(), is_connected: true })
 }
 
