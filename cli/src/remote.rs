@@ -17,7 +17,7 @@ pub(crate) fn play(role: Role) -> anyhow::Result<Ended> {
     match role {
         Role::Keeper => agentflow_worker::run_remote_keeper()?,
         Role::Worker { scratch } => {
-            block_on(async { Ok(agentflow_worker::run_remote_worker(scratch).await?) })?
+            block_on(async { Ok(agentflow_worker::run_remote_worker(scratch).await?) })?;
         }
     }
     Ok(Ended::Well)

@@ -1,11 +1,12 @@
 //! A real sshd, with keys, a user and a home of its own, that sees none of a lab's files.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -15,19 +16,23 @@ use crate::support::{Done, Lab, eventually, repo_root};
 
 pub(crate) const USER: &str = "guest";
 
-/// Serves one connection. `$0` is the server's directory, `$1` what to hide, and `$2` the program.
+/// Run as root of a user namespace, it prints the pid of a process in an inner one, and holds both until its stdin ends.
+const HOLD: &str = "unshare --map-user=1000 --map-group=1000 sh -c 'echo $$; exec cat'; :";
+/// Serves one connection. `$0` is the server's directory, `$1` what to hide, `$2` the program, and `$3` that pid.
 const SERVE: &str = r#"set -e
 mount --bind "$0/passwd" /etc/passwd
 mount -t tmpfs hidden "$1"
 cd "$0"
 . ./prelude
-exec unshare --map-user=1000 --map-group=1000 "$2" -i -f "$0/sshd_config" -E "$0/log"
+exec nsenter --user --preserve-credentials --target "$3" "$2" -i -f "$0/sshd_config" -E "$0/log"
 "#;
 
 pub(crate) struct Sshd {
     pub(crate) address: &'static str,
     pub(crate) port: u16,
     dir: TempDir,
+    /// All connections share its user namespaces, or one could not look at the processes of another.
+    holder: Child,
     connections: Arc<Mutex<Vec<TcpStream>>>,
 }
 
@@ -38,12 +43,17 @@ impl Sshd {
         assert!(program.exists(), "sshd is missing; `hack/tools ssh` installs it");
         let listener = TcpListener::bind((lab.address(), 0)).unwrap();
         let (port, dir) = (listener.local_addr().unwrap().port(), tempfile::tempdir().unwrap());
-        let sshd = Self { address: lab.address(), port, dir, connections: Arc::default() };
+        let mut hold = Command::new("unshare");
+        hold.args(["--map-root-user", "sh", "-c", HOLD]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut holder = hold.spawn().unwrap();
+        let (outer, inner) =
+            (holder.id(), BufReader::new(holder.stdout.take().unwrap()).lines().next().unwrap().unwrap());
+        let sshd = Self { address: lab.address(), port, dir, holder, connections: Arc::default() };
         sshd.configure(lab);
-        let arguments = [sshd.at(""), lab.work().parent().unwrap().into(), program];
+        let arguments = [sshd.at(""), lab.work().parent().unwrap().into(), program, inner.into()];
         let connections = sshd.connections.clone();
         std::thread::spawn(move || {
-            listener.incoming().flatten().for_each(|it| serve(it, &arguments, &connections))
+            listener.incoming().flatten().for_each(|it| serve(it, outer, &arguments, &connections));
         });
         sshd
     }
@@ -131,14 +141,16 @@ impl Sshd {
 impl Drop for Sshd {
     fn drop(&mut self) {
         self.drop_connections();
+        _ = self.holder.wait();
     }
 }
 
-fn serve(stream: TcpStream, arguments: &[PathBuf], connections: &Mutex<Vec<TcpStream>>) {
+fn serve(stream: TcpStream, holder: u32, arguments: &[PathBuf], connections: &Mutex<Vec<TcpStream>>) {
     let own = || stream.try_clone().unwrap();
     connections.lock().unwrap().push(own());
-    let mut command = Command::new("unshare");
-    command.args(["--map-root-user", "--mount", "sh", "-c", SERVE]).args(arguments);
+    let mut command = Command::new("nsenter");
+    command.args(["--user", "--preserve-credentials", "--target", &holder.to_string()]);
+    command.args(["unshare", "--mount", "sh", "-c", SERVE]).args(arguments);
     command.env_clear().env("PATH", "/usr/bin:/bin").stdin(OwnedFd::from(own())).stdout(OwnedFd::from(own()));
     std::thread::spawn(move || {
         command.status().unwrap();

@@ -324,7 +324,7 @@ spec:
                         minimum: 1.0
                         type: integer
                       cwd:
-                        description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
+                        description: 'Local, Pod, SSH: the working directory, relative to the pipeline''s. It is created if it is missing.'
                         type: string
                       dind:
                         description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
@@ -347,7 +347,7 @@ spec:
                           type: string
                         type: array
                       forwardCredentials:
-                        description: 'SSH: sends the caller''s agent credentials along.'
+                        description: 'SSH: lends the caller''s login to an agent that runs on one.'
                         type: boolean
                       guestAgentPort:
                         description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -505,7 +505,7 @@ spec:
                         description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                         type: string
                       port:
-                        description: 'SSH: its port. Defaults to 22.'
+                        description: 'SSH: its port. Defaults to the client''s, usually 22.'
                         maximum: 65535.0
                         minimum: 1.0
                         type: integer
@@ -552,6 +552,16 @@ spec:
                         - "false"
                         - log
                         type: string
+                      secretRef:
+                        description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                        nullable: true
+                        properties:
+                          name:
+                            description: Its name.
+                            type: string
+                        required:
+                        - name
+                        type: object
                       securityGroupIds:
                         description: 'EC2: the security groups.'
                         items:
@@ -566,18 +576,18 @@ spec:
                         description: 'EC2, ECS: nodes that give the same name share one machine.'
                         type: string
                       shell:
-                        description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
+                        description: 'Local, Pod, SSH: a shell command line that wraps the node''s command, such as `bash -lc`.'
                         type: string
                       shellInit:
-                        description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
+                        description: 'Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.'
                         items:
                           type: string
                         type: array
                       shellInteractive:
-                        description: 'Local, Pod: starts `shell` as an interactive shell.'
+                        description: 'Local, Pod, SSH: starts `shell` as an interactive shell.'
                         type: boolean
                       shellLogin:
-                        description: 'Local, Pod: starts `shell` as a login shell.'
+                        description: 'Local, Pod, SSH: starts `shell` as a login shell.'
                         type: boolean
                       shutdownTimeoutSeconds:
                         description: 'VM: how long shutting down may take. Defaults to 5.'
@@ -917,7 +927,7 @@ spec:
                           minimum: 1.0
                           type: integer
                         cwd:
-                          description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
+                          description: 'Local, Pod, SSH: the working directory, relative to the pipeline''s. It is created if it is missing.'
                           type: string
                         dind:
                           description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
@@ -940,7 +950,7 @@ spec:
                             type: string
                           type: array
                         forwardCredentials:
-                          description: 'SSH: sends the caller''s agent credentials along.'
+                          description: 'SSH: lends the caller''s login to an agent that runs on one.'
                           type: boolean
                         guestAgentPort:
                           description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -1098,7 +1108,7 @@ spec:
                           description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                           type: string
                         port:
-                          description: 'SSH: its port. Defaults to 22.'
+                          description: 'SSH: its port. Defaults to the client''s, usually 22.'
                           maximum: 65535.0
                           minimum: 1.0
                           type: integer
@@ -1145,6 +1155,16 @@ spec:
                           - "false"
                           - log
                           type: string
+                        secretRef:
+                          description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                          nullable: true
+                          properties:
+                            name:
+                              description: Its name.
+                              type: string
+                          required:
+                          - name
+                          type: object
                         securityGroupIds:
                           description: 'EC2: the security groups.'
                           items:
@@ -1159,18 +1179,18 @@ spec:
                           description: 'EC2, ECS: nodes that give the same name share one machine.'
                           type: string
                         shell:
-                          description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
+                          description: 'Local, Pod, SSH: a shell command line that wraps the node''s command, such as `bash -lc`.'
                           type: string
                         shellInit:
-                          description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
+                          description: 'Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.'
                           items:
                             type: string
                           type: array
                         shellInteractive:
-                          description: 'Local, Pod: starts `shell` as an interactive shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as an interactive shell.'
                           type: boolean
                         shellLogin:
-                          description: 'Local, Pod: starts `shell` as a login shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as a login shell.'
                           type: boolean
                         shutdownTimeoutSeconds:
                           description: 'VM: how long shutting down may take. Defaults to 5.'
@@ -1860,7 +1880,7 @@ spec:
                     minimum: 1.0
                     type: integer
                   cwd:
-                    description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
+                    description: 'Local, Pod, SSH: the working directory, relative to the pipeline''s. It is created if it is missing.'
                     type: string
                   dind:
                     description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
@@ -1883,7 +1903,7 @@ spec:
                       type: string
                     type: array
                   forwardCredentials:
-                    description: 'SSH: sends the caller''s agent credentials along.'
+                    description: 'SSH: lends the caller''s login to an agent that runs on one.'
                     type: boolean
                   guestAgentPort:
                     description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -2041,7 +2061,7 @@ spec:
                     description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                     type: string
                   port:
-                    description: 'SSH: its port. Defaults to 22.'
+                    description: 'SSH: its port. Defaults to the client''s, usually 22.'
                     maximum: 65535.0
                     minimum: 1.0
                     type: integer
@@ -2088,6 +2108,16 @@ spec:
                     - "false"
                     - log
                     type: string
+                  secretRef:
+                    description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                    nullable: true
+                    properties:
+                      name:
+                        description: Its name.
+                        type: string
+                    required:
+                    - name
+                    type: object
                   securityGroupIds:
                     description: 'EC2: the security groups.'
                     items:
@@ -2102,18 +2132,18 @@ spec:
                     description: 'EC2, ECS: nodes that give the same name share one machine.'
                     type: string
                   shell:
-                    description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
+                    description: 'Local, Pod, SSH: a shell command line that wraps the node''s command, such as `bash -lc`.'
                     type: string
                   shellInit:
-                    description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
+                    description: 'Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.'
                     items:
                       type: string
                     type: array
                   shellInteractive:
-                    description: 'Local, Pod: starts `shell` as an interactive shell.'
+                    description: 'Local, Pod, SSH: starts `shell` as an interactive shell.'
                     type: boolean
                   shellLogin:
-                    description: 'Local, Pod: starts `shell` as a login shell.'
+                    description: 'Local, Pod, SSH: starts `shell` as a login shell.'
                     type: boolean
                   shutdownTimeoutSeconds:
                     description: 'VM: how long shutting down may take. Defaults to 5.'

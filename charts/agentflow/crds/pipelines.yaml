@@ -361,7 +361,7 @@ spec:
                           minimum: 1.0
                           type: integer
                         cwd:
-                          description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
+                          description: 'Local, Pod, SSH: the working directory, relative to the pipeline''s. It is created if it is missing.'
                           type: string
                         dind:
                           description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
@@ -384,7 +384,7 @@ spec:
                             type: string
                           type: array
                         forwardCredentials:
-                          description: 'SSH: sends the caller''s agent credentials along.'
+                          description: 'SSH: lends the caller''s login to an agent that runs on one.'
                           type: boolean
                         guestAgentPort:
                           description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -542,7 +542,7 @@ spec:
                           description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                           type: string
                         port:
-                          description: 'SSH: its port. Defaults to 22.'
+                          description: 'SSH: its port. Defaults to the client''s, usually 22.'
                           maximum: 65535.0
                           minimum: 1.0
                           type: integer
@@ -589,6 +589,16 @@ spec:
                           - "false"
                           - log
                           type: string
+                        secretRef:
+                          description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                          nullable: true
+                          properties:
+                            name:
+                              description: Its name.
+                              type: string
+                          required:
+                          - name
+                          type: object
                         securityGroupIds:
                           description: 'EC2: the security groups.'
                           items:
@@ -603,18 +613,18 @@ spec:
                           description: 'EC2, ECS: nodes that give the same name share one machine.'
                           type: string
                         shell:
-                          description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
+                          description: 'Local, Pod, SSH: a shell command line that wraps the node''s command, such as `bash -lc`.'
                           type: string
                         shellInit:
-                          description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
+                          description: 'Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.'
                           items:
                             type: string
                           type: array
                         shellInteractive:
-                          description: 'Local, Pod: starts `shell` as an interactive shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as an interactive shell.'
                           type: boolean
                         shellLogin:
-                          description: 'Local, Pod: starts `shell` as a login shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as a login shell.'
                           type: boolean
                         shutdownTimeoutSeconds:
                           description: 'VM: how long shutting down may take. Defaults to 5.'
@@ -794,7 +804,7 @@ spec:
                     minimum: 1.0
                     type: integer
                   cwd:
-                    description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
+                    description: 'Local, Pod, SSH: the working directory, relative to the pipeline''s. It is created if it is missing.'
                     type: string
                   dind:
                     description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
@@ -817,7 +827,7 @@ spec:
                       type: string
                     type: array
                   forwardCredentials:
-                    description: 'SSH: sends the caller''s agent credentials along.'
+                    description: 'SSH: lends the caller''s login to an agent that runs on one.'
                     type: boolean
                   guestAgentPort:
                     description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -978,7 +988,7 @@ spec:
                     description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                     type: string
                   port:
-                    description: 'SSH: its port. Defaults to 22.'
+                    description: 'SSH: its port. Defaults to the client''s, usually 22.'
                     maximum: 65535.0
                     minimum: 1.0
                     type: integer
@@ -1025,6 +1035,16 @@ spec:
                     - "false"
                     - log
                     type: string
+                  secretRef:
+                    description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                    nullable: true
+                    properties:
+                      name:
+                        description: Its name.
+                        type: string
+                    required:
+                    - name
+                    type: object
                   securityGroupIds:
                     description: 'EC2: the security groups.'
                     items:
@@ -1039,18 +1059,18 @@ spec:
                     description: 'EC2, ECS: nodes that give the same name share one machine.'
                     type: string
                   shell:
-                    description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
+                    description: 'Local, Pod, SSH: a shell command line that wraps the node''s command, such as `bash -lc`.'
                     type: string
                   shellInit:
-                    description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
+                    description: 'Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.'
                     items:
                       type: string
                     type: array
                   shellInteractive:
-                    description: 'Local, Pod: starts `shell` as an interactive shell.'
+                    description: 'Local, Pod, SSH: starts `shell` as an interactive shell.'
                     type: boolean
                   shellLogin:
-                    description: 'Local, Pod: starts `shell` as a login shell.'
+                    description: 'Local, Pod, SSH: starts `shell` as a login shell.'
                     type: boolean
                   shutdownTimeoutSeconds:
                     description: 'VM: how long shutting down may take. Defaults to 5.'
@@ -1427,7 +1447,7 @@ spec:
                         minimum: 1.0
                         type: integer
                       cwd:
-                        description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
+                        description: 'Local, Pod, SSH: the working directory, relative to the pipeline''s. It is created if it is missing.'
                         type: string
                       dind:
                         description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
@@ -1450,7 +1470,7 @@ spec:
                           type: string
                         type: array
                       forwardCredentials:
-                        description: 'SSH: sends the caller''s agent credentials along.'
+                        description: 'SSH: lends the caller''s login to an agent that runs on one.'
                         type: boolean
                       guestAgentPort:
                         description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -1608,7 +1628,7 @@ spec:
                         description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                         type: string
                       port:
-                        description: 'SSH: its port. Defaults to 22.'
+                        description: 'SSH: its port. Defaults to the client''s, usually 22.'
                         maximum: 65535.0
                         minimum: 1.0
                         type: integer
@@ -1655,6 +1675,16 @@ spec:
                         - "false"
                         - log
                         type: string
+                      secretRef:
+                        description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                        nullable: true
+                        properties:
+                          name:
+                            description: Its name.
+                            type: string
+                        required:
+                        - name
+                        type: object
                       securityGroupIds:
                         description: 'EC2: the security groups.'
                         items:
@@ -1669,18 +1699,18 @@ spec:
                         description: 'EC2, ECS: nodes that give the same name share one machine.'
                         type: string
                       shell:
-                        description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
+                        description: 'Local, Pod, SSH: a shell command line that wraps the node''s command, such as `bash -lc`.'
                         type: string
                       shellInit:
-                        description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
+                        description: 'Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.'
                         items:
                           type: string
                         type: array
                       shellInteractive:
-                        description: 'Local, Pod: starts `shell` as an interactive shell.'
+                        description: 'Local, Pod, SSH: starts `shell` as an interactive shell.'
                         type: boolean
                       shellLogin:
-                        description: 'Local, Pod: starts `shell` as a login shell.'
+                        description: 'Local, Pod, SSH: starts `shell` as a login shell.'
                         type: boolean
                       shutdownTimeoutSeconds:
                         description: 'VM: how long shutting down may take. Defaults to 5.'
@@ -2233,7 +2263,7 @@ spec:
                           minimum: 1.0
                           type: integer
                         cwd:
-                          description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
+                          description: 'Local, Pod, SSH: the working directory, relative to the pipeline''s. It is created if it is missing.'
                           type: string
                         dind:
                           description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
@@ -2256,7 +2286,7 @@ spec:
                             type: string
                           type: array
                         forwardCredentials:
-                          description: 'SSH: sends the caller''s agent credentials along.'
+                          description: 'SSH: lends the caller''s login to an agent that runs on one.'
                           type: boolean
                         guestAgentPort:
                           description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -2418,7 +2448,7 @@ spec:
                           description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                           type: string
                         port:
-                          description: 'SSH: its port. Defaults to 22.'
+                          description: 'SSH: its port. Defaults to the client''s, usually 22.'
                           maximum: 65535.0
                           minimum: 1.0
                           type: integer
@@ -2465,6 +2495,16 @@ spec:
                           - "false"
                           - log
                           type: string
+                        secretRef:
+                          description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                          nullable: true
+                          properties:
+                            name:
+                              description: Its name.
+                              type: string
+                          required:
+                          - name
+                          type: object
                         securityGroupIds:
                           description: 'EC2: the security groups.'
                           items:
@@ -2479,18 +2519,18 @@ spec:
                           description: 'EC2, ECS: nodes that give the same name share one machine.'
                           type: string
                         shell:
-                          description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
+                          description: 'Local, Pod, SSH: a shell command line that wraps the node''s command, such as `bash -lc`.'
                           type: string
                         shellInit:
-                          description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
+                          description: 'Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.'
                           items:
                             type: string
                           type: array
                         shellInteractive:
-                          description: 'Local, Pod: starts `shell` as an interactive shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as an interactive shell.'
                           type: boolean
                         shellLogin:
-                          description: 'Local, Pod: starts `shell` as a login shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as a login shell.'
                           type: boolean
                         shutdownTimeoutSeconds:
                           description: 'VM: how long shutting down may take. Defaults to 5.'

@@ -61,6 +61,8 @@ pub fn run_remote_keeper() -> io::Result<()> {
     let mut worker = own_command()?;
     worker.args(["remote", "worker"]).arg(scratch.path());
     worker.env(WORKER_VARIABLE, scratch.path().file_name().unwrap_or_default());
+    // Or each bash would take itself for the one that sshd started, and read .bashrc again.
+    worker.env("SHLVL", "1");
     std::thread::spawn(move || tidy(workers.as_deref()));
     let status = crate::keep(&mut worker)?;
     status
