@@ -1,6 +1,7 @@
 //! Resource types, their validation, and reading manifests.
 
 mod budget;
+mod cache;
 mod changed;
 mod check;
 mod criterion;
@@ -21,6 +22,7 @@ mod node;
 mod not_executed;
 mod optimizer;
 mod origin;
+mod output_schema;
 mod overlay;
 pub mod paths;
 mod pipeline;
@@ -59,6 +61,7 @@ pub use names::namespace as check_namespace;
 pub use node::*;
 pub use optimizer::{Optimization, Optimizer, RoundScore};
 pub use origin::{Cause, Lane, Origin, PullRequest};
+pub use output_schema::{MAX_JSON_BYTES, OutputSchema, Validator, parse_answer};
 pub use pipeline::{Pipeline, PipelineSpec};
 pub use posting::{Channel, Delivery, DeliveryState, GitHub, Notify, Recipient, Reporting};
 pub use problem::{FieldPath, Problem, suggest};

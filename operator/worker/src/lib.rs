@@ -5,6 +5,7 @@ mod builtin;
 mod calls;
 mod checkout;
 mod confine;
+mod corrections;
 mod criteria;
 mod deadline;
 mod docker;
@@ -24,6 +25,7 @@ mod remote;
 mod report;
 mod session;
 mod skills;
+mod sources;
 mod spool;
 mod turns;
 #[cfg(target_os = "linux")]
