@@ -66,7 +66,7 @@ fn fields_have_their_meaning(lab: &Lab, sshd: &Sshd) {
     fs::copy(sshd.at("key"), lab.work().join("my %d key")).unwrap();
     lab.write("only-here", "");
     lab.write("replies.yaml", "conversations: [{turns: [{say: scripted}]}]");
-    let spelt = json!({"inherit": false, "kind": "ssh", "host": sshd.address, "port": sshd.port, "username": USER,
+    let spelt = json!({"remote_workdir": "", "host": sshd.address, "port": sshd.port, "username": USER,
         "identity_file": "my %d key", "cwd": "sub", "shell": "bash -c", "shell_init": ["export A=set"]});
     let nodes = lab.run(&on_host(&json!([
         {"id": "spelt", "prompt": "echo $A $B $PWD", "env": {"B": "$(b)"}, "target": spelt},
@@ -124,6 +124,8 @@ fn a_fleet_files_a_finding(lab: &Lab, sshd: &Sshd) {
         )]),
         _ => say("Done."),
     });
+    // The scope is listed here, and the lines are read there.
+    lab.write("a.rs", "one\n");
     fs::write(sshd.home().join("agentflow-example/a.rs"), "one\ntwo\n").unwrap();
     let agents = ["lead", "reader"].map(|name| agent(name, &json!({"tools": ["read_file"]})));
     let there = json!({"target": {"kind": "ssh", "host": "build", "remoteWorkdir": "agentflow-example"}});
