@@ -72,7 +72,6 @@ pub(crate) fn task(task: &Task, report: &mut Report) {
     if let Some(kind) = task.target.kind.filter(|kind| matches!(kind, TargetKind::Ec2 | TargetKind::Ecs)) {
         report.key("target").key("kind").add(format!("target `{kind}` {NOT_YET}"));
     }
-    report.key("schedule").require(task.schedule.is_none(), NOT_YET);
 }
 
 /// Why a workflow in rupu's format is refused.

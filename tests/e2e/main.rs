@@ -16,6 +16,7 @@ mod data;
 mod diagrams;
 mod docker;
 mod doctor;
+mod dynamic;
 mod examples;
 mod findings;
 mod first_process;

@@ -74,6 +74,8 @@ spec:
                     - shell
                     - python
                     - sync
+                    - approval
+                    - pipeline
                     - null
                     type: string
                   auth:
@@ -717,6 +719,8 @@ spec:
                       - shell
                       - python
                       - sync
+                      - approval
+                      - pipeline
                       - null
                       type: string
                     auth:
@@ -2931,6 +2935,9 @@ spec:
                 - Interrupted
                 - Incomplete
                 - OutputTooLarge
+                - FanoutFailed
+                - AwaitingApproval
+                - Rejected
                 - TemplateError
                 - LaunchFailed
                 - Lost

@@ -136,8 +136,17 @@ impl Writer {
         }
         let [stdout, stderr, answer] = blobs;
         let (node, outcome) = (run.graph.id(node).into(), hit.outcome);
-        let finished =
-            Finished { node, attempt, started_at: at, outcome, cached: true, stdout, stderr, answer };
+        let finished = Finished {
+            node,
+            attempt,
+            started_at: at,
+            outcome,
+            cached: true,
+            stdout,
+            stderr,
+            answer,
+            steering: None,
+        };
         self.record(Record::Finished(finished), at)
     }
 }

@@ -108,6 +108,7 @@ impl Writer {
             }
         }
         self.account_for(node, &running, &mut outcome)?;
+        let steering = self.run.steering(node, &mut running, &mut outcome)?;
         running.streams.iter().try_for_each(|blob| blob.sync(&self.run.dir))?;
         let [stdout, stderr, answer] = running.streams;
         let (node, attempt, started_at) = (self.run.graph.id(node).into(), running.attempt, running.since);
@@ -117,10 +118,11 @@ impl Writer {
                 attempt,
                 started_at,
                 outcome,
-                cached: false,
                 stdout,
                 stderr,
                 answer,
+                steering,
+                cached: false,
             }),
             at,
         )

@@ -27,12 +27,13 @@ impl State {
     pub(super) fn begin_cached(&mut self, node: NodeIx, at: Timestamp) {
         let running = Running {
             attempt: self.progress.attempts(node) + 1,
-            worker: 0,
+            worker: super::HUB,
             since: at,
             billing: None,
             was_refunded: false,
             replies: BTreeMap::new(),
             streams: Default::default(),
+            question: crate::blob::Blob::default(),
         };
         self.running.insert(node, running);
         self.progress.apply(Event::Launched(node));
