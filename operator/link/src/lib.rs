@@ -13,7 +13,7 @@ pub use cache::Sources;
 pub use frame::{Frame, Reader, Writer, split};
 pub use message::{
     Access, AttemptId, Call, FILES_DIR, Failure, GuestPaths, Hello, Launch, MAX_DIFF_BYTES, Outcome,
-    OutputRange, Reply, SCRATCHBOARD_FILE, Stream, ToHub, ToWorker, Urgency, VERSION,
+    OutputRange, Remote, Reply, SCRATCHBOARD_FILE, Stream, ToHub, ToWorker, Urgency, VERSION,
 };
 pub use proxy::{Reach, Tunnel};
 

@@ -24,11 +24,13 @@ use self::shares::{Guests, Shares};
 use crate::Config;
 use crate::attempt::{Attempt, Exit};
 use crate::copies::Copies;
+use crate::remote::Machines;
 
 /// What the guests of one worker have in common.
 pub(crate) struct Host {
     pub(crate) pod: Option<Pod>,
     pub(crate) copies: Copies,
+    pub(crate) machines: Machines,
     room: Room,
     guests: Guests,
 }
@@ -39,6 +41,7 @@ impl Host {
         Self {
             pod: config.pod.clone(),
             copies: Copies::default(),
+            machines: Machines::default(),
             room: Room::new(shared.join("guests")),
             guests: Guests::default(),
         }
