@@ -249,6 +249,10 @@ spec:
                       items:
                         type: string
                       type: array
+                    startFrom:
+                      items:
+                        type: string
+                      type: array
                     successCriteria:
                       items:
                         properties:
@@ -474,6 +478,7 @@ spec:
                           - log
                           type: string
                         secretRef:
+                          nullable: true
                           properties:
                             name:
                               type: string
@@ -541,6 +546,8 @@ spec:
                     tools:
                       maxLength: 100
                       type: string
+                    useWorktree:
+                      type: boolean
                   type: object
                   x-kubernetes-validations:
                   - message: '`agent` cannot be set here; set it in `nodeDefaults`'
@@ -830,6 +837,7 @@ spec:
                     - log
                     type: string
                   secretRef:
+                    nullable: true
                     properties:
                       name:
                         type: string
@@ -1111,6 +1119,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  startFrom:
+                    items:
+                      type: string
+                    type: array
                   successCriteria:
                     items:
                       properties:
@@ -1336,6 +1348,7 @@ spec:
                         - log
                         type: string
                       secretRef:
+                        nullable: true
                         properties:
                           name:
                             type: string
@@ -1403,6 +1416,8 @@ spec:
                   tools:
                     maxLength: 100
                     type: string
+                  useWorktree:
+                    type: boolean
                 type: object
               nodes:
                 description: The graph.
@@ -1897,6 +1912,11 @@ spec:
                       items:
                         type: string
                       type: array
+                    startFrom:
+                      description: Entries of `dependsOn` whose edits its private copy starts with.
+                      items:
+                        type: string
+                      type: array
                     successCriteria:
                       description: Checks that must all pass, besides exit status 0.
                       items:
@@ -1971,7 +1991,7 @@ spec:
                           minimum: 1.0
                           type: integer
                         cwd:
-                          description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
+                          description: 'Local, Pod, SSH: the working directory, relative to the pipeline''s. It is created if it is missing.'
                           type: string
                         dind:
                           description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
@@ -1994,7 +2014,7 @@ spec:
                             type: string
                           type: array
                         forwardCredentials:
-                          description: 'SSH: sends the caller''s agent credentials along.'
+                          description: 'SSH: lends the caller''s login to an agent that runs on one.'
                           type: boolean
                         guestAgentPort:
                           description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -2156,7 +2176,7 @@ spec:
                           description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                           type: string
                         port:
-                          description: 'SSH: its port. Defaults to 22.'
+                          description: 'SSH: its port. Defaults to the client''s, usually 22.'
                           maximum: 65535.0
                           minimum: 1.0
                           type: integer
@@ -2204,8 +2224,11 @@ spec:
                           - log
                           type: string
                         secretRef:
+                          description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                          nullable: true
                           properties:
                             name:
+                              description: Its name.
                               type: string
                           required:
                           - name
@@ -2224,18 +2247,18 @@ spec:
                           description: 'EC2, ECS: nodes that give the same name share one machine.'
                           type: string
                         shell:
-                          description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
+                          description: 'Local, Pod, SSH: a shell command line that wraps the node''s command, such as `bash -lc`.'
                           type: string
                         shellInit:
-                          description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
+                          description: 'Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.'
                           items:
                             type: string
                           type: array
                         shellInteractive:
-                          description: 'Local, Pod: starts `shell` as an interactive shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as an interactive shell.'
                           type: boolean
                         shellLogin:
-                          description: 'Local, Pod: starts `shell` as a login shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as a login shell.'
                           type: boolean
                         shutdownTimeoutSeconds:
                           description: 'VM: how long shutting down may take. Defaults to 5.'
@@ -2299,6 +2322,9 @@ spec:
                       x-kubernetes-validations:
                       - message: must be `read_only` or `read_write`
                         rule: self.trim() in ['read_only','read_write'] || self.contains('{{')
+                    useWorktree:
+                      description: True gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+                      type: boolean
                     when:
                       description: A Jinja expression. The node is skipped unless it holds.
                       type: string
@@ -2496,6 +2522,9 @@ spec:
                 required:
                 - github
                 type: object
+              scratchboard:
+                description: Collects lines of output that begin with `SCRATCHBOARD:` in a file that every node can read.
+                type: boolean
               suspend:
                 description: Holds new launches and lets running nodes finish. An edit takes effect in the current run.
                 type: boolean
@@ -2637,6 +2666,9 @@ spec:
                 - fieldPath: .timeZone
                   message: needs `schedule`
                   rule: has(self.schedule) || !has(self.timeZone)
+              useWorktree:
+                description: Gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+                type: boolean
               workers:
                 description: The Pods that do the work in a cluster.
                 nullable: true
@@ -3128,6 +3160,7 @@ spec:
                 - AwaitingApproval
                 - Rejected
                 - TemplateError
+                - EditConflict
                 - LaunchFailed
                 - Lost
                 - Stopped
