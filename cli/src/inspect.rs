@@ -4,16 +4,18 @@ mod diagram;
 mod flow;
 mod guest;
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
 use agentflow_controllers::sample_launch;
-use agentflow_crds::{Agent, Criterion, EnvSource, Key, Task, Tools};
-use agentflow_plan::{Graph, NodeIx, preview};
+use agentflow_crds::{Agent, Criterion, EnvSource, Key, Node, Task, Tools};
+use agentflow_plan::{Graph, NodeIx, Role, preview};
 use anyhow::Result;
 use serde::Serialize;
 use serde::ser::{SerializeMap, SerializeSeq};
+use serde_json::json;
 
 use crate::args::Detail;
 use crate::exit::{Ended, refuse};
@@ -72,6 +74,9 @@ struct Inspected {
     #[serde(skip_serializing_if = "Option::is_none")]
     cache: Option<Vec<String>>,
     success_criteria: Vec<Criterion>,
+    /// What is decided at run time.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    control: BTreeMap<&'static str, serde_json::Value>,
     prompt: String,
 }
 
@@ -103,6 +108,7 @@ impl Inspected {
             env: provider_env.chain(&task.env).map(|(name, _)| name.clone()).collect(),
             env_from: env_from.map(|(kind, named)| format!("{}/{}", kind.singular(), named.name)).collect(),
             prompt: preview(graph, node),
+            control: control(graph.declared(node), &task),
             warnings: task.target.non_local.as_deref().map(warnings).unwrap_or_default(),
             target: guest::Guest::of(&task.target),
             output_schema: task.output_schema.as_ref().map(agentflow_crds::OutputSchema::value),
@@ -138,6 +144,10 @@ impl Inspected {
             ("skills", self.skills.join(", ")),
             ("mcps", self.mcps.join(", ")),
             ("after", after.join(", ")),
+            (
+                "control",
+                self.control.iter().map(|(key, it)| format!("{key}: {it}")).collect::<Vec<_>>().join("\n"),
+            ),
             ("restarts", self.on_failure_restart.join(", ")),
             ("target", self.target.as_ref().map(guest::Guest::text).unwrap_or_default()),
             ("warning", self.warnings.join("\n")),
@@ -167,6 +177,18 @@ impl Inspected {
     }
 }
 
+fn control(node: &Node, task: &Task) -> BTreeMap<&'static str, serde_json::Value> {
+    let all = [
+        ("fanout", json!(node.fanout.as_ref().filter(|it| it.is_listed()))),
+        ("when", json!(node.when)),
+        ("minCompleted", json!(node.min_completed)),
+        ("always", json!(node.always)),
+        ("pipeline", json!(node.pipeline)),
+        ("schedule", json!(task.schedule)),
+    ];
+    all.into_iter().filter(|(_, value)| !value.is_null()).collect()
+}
+
 fn warnings(target: &agentflow_crds::NonLocal) -> Vec<&'static str> {
     let all = [
         (target.inherit_credentials, "it can read your login files"),
@@ -192,7 +214,8 @@ struct Inspection<'a> {
 
 impl Inspection<'_> {
     fn nodes(&self) -> impl Iterator<Item = Inspected> {
-        self.graph.nodes().map(|node| Inspected::of(self.graph, node, self.working_dir))
+        let shown = self.graph.nodes().filter(|node| self.graph.role(*node) != Role::Lister);
+        shown.map(|node| Inspected::of(self.graph, node, self.working_dir))
     }
 }
 

@@ -307,6 +307,9 @@ impl Store for FileStore {
     }
 
     async fn get(&self, owner: &Key, key: &Key) -> anyhow::Result<Option<Resource>> {
+        if key.kind.runs() {
+            return Ok(self.entry(key).map(|entry| entry.with_status()));
+        }
         Ok(self.referenced(owner, key).map(Arc::unwrap_or_clone))
     }
 

@@ -137,7 +137,7 @@ fn a_gate_times_out_holds_no_slot_and_can_send_work_back() {
     asking(&lab, "pipeline/test", "Take second?");
     lab.try_verb("approve test late").expect(1).says(&["`late` of pipeline/test is not waiting"]);
     lab.verb("approve test");
-    lab.try_verb("wait pipeline/test").expect(1).says(&["late: got no answer in 1 seconds"]);
+    lab.try_verb("wait pipeline/test").expect(1).says(&["late failed (Timeout): got no answer in 1 seconds"]);
     assert_eq!(lab.nodes()["check"]["status"], "completed");
 }
 

@@ -46,9 +46,15 @@ impl Diagram {
                     model.map_or_else(|| task.agent.to_string(), |it| format!("{} {it}", task.agent)),
                 );
             }
+            agents.extend(node.pipeline.iter().map(|call| format!("runs {}", call.name)));
+            agents.extend(node.when.iter().map(|condition| format!("when {condition:.60}")));
             let title = match &node.fanout {
                 None => node.id.clone(),
-                Some(_) if whole.late_groups().any(|late| late == place) => format!("{} × ?", node.id),
+                Some(_)
+                    if declaration.lister().is_some() || whole.late_groups().any(|late| late == place) =>
+                {
+                    format!("{} × ?", node.id)
+                }
                 Some(_) => format!("{} × {}", node.id, declaration.nodes().len()),
             };
             let lines = [title].into_iter().chain(agents.into_iter().take(5)).collect();

@@ -66,11 +66,9 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
                 return Ok(());
             }
             self.staff(run, &mut employed, &mut news);
-            for (attempt, source) in dispatcher.take_lookups() {
-                let found =
-                    reviewed::findings(self.shared.clone(), (self.object.clone(), run.clone()), source);
-                news.push(found.map(|values| Input::Listed(attempt, values)).into_stream().boxed());
-            }
+            let of_run = || (self.object.clone(), run.id.clone());
+            let lookups = dispatcher.take_lookups().into_iter();
+            news.extend(lookups.map(|lookup| reviewed::findings(self.shared.clone(), of_run(), lookup)));
             for worker in dispatcher.given_up().filter(|worker| given_up.insert(*worker)) {
                 self.dismiss(run, worker);
             }

@@ -1,28 +1,53 @@
 //! Reads a review's findings for a fan-out over them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use agentflow_crds::{FindingsSource, Key, Kind, Request, Resource};
 use agentflow_evidence::{Tracked, Verdict};
-use agentflow_hub::{Run, RunId};
+use agentflow_hub::RunId;
+use agentflow_link::AttemptId;
+use futures::stream::{self, BoxStream, StreamExt};
 use serde_json::{Value, json};
 
 use crate::creation::ASK_AGAIN;
+use crate::dispatch::Input;
 use crate::{Controller, Launcher, Store, blocking};
 
 /// A template can ask whether these are `None`.
 const ALWAYS_PRESENT: [&str; 4] = ["file_path", "line_range", "target_ref", "report"];
 
-/// One value for each finding that `source` selects, for the `run` of `owner`. The error is for people.
-pub(crate) async fn findings<S: Store, L: Launcher>(
+/// Answers the lister whose `attempt` belongs to the `run` of `owner`. Until it can, it says that the review is not over.
+pub(crate) fn findings<S: Store, L: Launcher>(
     shared: Arc<Controller<S, L>>,
-    (owner, run): (Arc<Resource>, Arc<Run>),
+    (owner, run): (Arc<Resource>, RunId),
+    (attempt, source): (AttemptId, FindingsSource),
+) -> BoxStream<'static, Input> {
+    let ask = move |pause: Option<Duration>| {
+        let (shared, own) = (shared.clone(), (owner.clone(), run.clone()));
+        let (attempt, source) = (attempt.clone(), source.clone());
+        async move {
+            tokio::time::sleep(pause?).await;
+            let review = match &source.from {
+                Some(from) => ended_run(&*shared.store, &own.0.key(), from).await,
+                None => Ok(Some(own)),
+            };
+            Some(match review {
+                Ok(None) => (Input::Unended(attempt, source.from.unwrap_or_default()), Some(ASK_AGAIN)),
+                Ok(Some(review)) => (Input::Listed(attempt, members(shared, review, source).await), None),
+                Err(cause) => (Input::Listed(attempt, Err(cause)), None),
+            })
+        }
+    };
+    stream::unfold(Some(Duration::ZERO), ask).boxed()
+}
+
+/// One value for each finding that `source` selects. The error is for people.
+async fn members<S: Store, L: Launcher>(
+    shared: Arc<Controller<S, L>>,
+    (object, id): (Arc<Resource>, RunId),
     source: FindingsSource,
 ) -> Result<Vec<Value>, String> {
-    let (object, id) = match &source.from {
-        Some(from) => ended_run(&*shared.store, &owner.key(), from).await?,
-        None => (owner, run.id.clone()),
-    };
     blocking(move || {
         let unread = |error| format!("cannot read the findings of {}: {error}", object.key());
         let run = shared.runs.open(&id).map_err(unread)?;
@@ -54,25 +79,26 @@ fn member(tracked: &Tracked) -> Value {
     value
 }
 
-/// The object that `from` names and its latest run, once that has ended.
-async fn ended_run(store: &impl Store, owner: &Key, from: &str) -> Result<(Arc<Resource>, RunId), String> {
-    loop {
-        let object = find(store, owner, from).await?;
-        let (key, status) = (object.key(), object.status().cloned().unwrap_or_default());
-        if key == *owner {
-            return Err(format!("{key} is this pipeline; leave `from` out to take this run's findings"));
-        }
-        let is_over = match status.trigger {
-            Some(_) => status.phase.is_terminal() || status.is_at_rest(),
-            None => status.phase.is_terminal() && status.request == Some(Request::of(&object).token()),
-        };
-        if is_over {
-            let run = status.readable_run().and_then(|id| id.parse::<RunId>().ok());
-            let run = run.filter(|id| id.owner == object.uid()).ok_or_else(|| format!("{key} has no run"))?;
-            return Ok((object.into(), run));
-        }
-        tokio::time::sleep(ASK_AGAIN).await;
+/// The object that `from` names and its latest run, if that has ended.
+async fn ended_run(
+    store: &impl Store,
+    owner: &Key,
+    from: &str,
+) -> Result<Option<(Arc<Resource>, RunId)>, String> {
+    let object = find(store, owner, from).await?;
+    let (key, status) = (object.key(), object.status().cloned().unwrap_or_default());
+    if key == *owner {
+        return Err(format!("{key} is this pipeline; leave `from` out to take this run's findings"));
     }
+    let is_over = match status.trigger {
+        Some(_) => status.phase.is_terminal() || status.is_at_rest(),
+        None => status.phase.is_terminal() && status.request == Some(Request::of(&object).token()),
+    };
+    let run =
+        status.readable_run().and_then(|id| id.parse::<RunId>().ok()).filter(|id| id.owner == object.uid());
+    is_over
+        .then(|| run.map(|run| (object.into(), run)).ok_or_else(|| format!("{key} has no run")))
+        .transpose()
 }
 
 async fn find(store: &impl Store, owner: &Key, from: &str) -> Result<Resource, String> {

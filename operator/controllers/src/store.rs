@@ -15,10 +15,10 @@ pub trait Store: Send + Sync + 'static {
     /// Every object that runs and has no owner, then each change. It is called once.
     fn changes(&self) -> BoxStream<'static, Change>;
 
-    /// The Secret or ConfigMap that `owner` means by `key`.
+    /// The object that `owner` means by `key`, with its status.
     fn get(&self, owner: &Key, key: &Key) -> impl Future<Output = anyhow::Result<Option<Resource>>> + Send;
 
-    /// The agents and workflows that the Agentiflow `owner` can name.
+    /// The agents and workflows that `owner` can name.
     fn catalog(&self, owner: &Key) -> impl Future<Output = anyhow::Result<Catalog>> + Send;
 
     /// Replaces an object's status. An object that is gone is not an error.

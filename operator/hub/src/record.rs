@@ -60,6 +60,8 @@ pub enum Record {
     Launched(Launched),
     /// An attempt ended.
     Finished(Finished),
+    /// An attempt could not begin. This stands for its launch too, so that no crash lets it run after all.
+    Refused(Finished),
     /// Someone cancelled one node.
     Cancelled { node: String },
     /// Someone cancelled the run.
@@ -96,7 +98,7 @@ pub struct Launched {
     pub(crate) prompt: Blob,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finished {
     pub(crate) node: String,

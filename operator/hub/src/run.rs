@@ -168,7 +168,7 @@ impl Run {
 
     fn read(&self, past: Past) -> io::Result<Attempt> {
         let entry: Entry = self.journal.read(past.extent)?;
-        let Record::Finished(finished) = entry.record else {
+        let (Record::Finished(finished) | Record::Refused(finished)) = entry.record else {
             return Err(io::Error::other("it was changed while open")).at(&self.dir.join(JOURNAL));
         };
         Ok(Attempt {

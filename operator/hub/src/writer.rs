@@ -71,6 +71,15 @@ impl Writer {
         self.record(Record::Launched(Launched { node: id, attempt, worker, billing, prompt: kept }), at)
     }
 
+    /// Records that a node's next attempt cannot begin.
+    pub fn refuse(&mut self, node: NodeIx, outcome: Outcome, at: Timestamp) -> io::Result<()> {
+        let (node, attempt) = (self.run.graph.id(node).into(), self.run.state().progress.attempts(node) + 1);
+        self.record(
+            Record::Refused(Finished { node, attempt, started_at: at, outcome, ..Finished::default() }),
+            at,
+        )
+    }
+
     /// The node of an attempt that `worker` is running.
     pub fn running(&self, id: &AttemptId, worker: u32) -> Option<NodeIx> {
         let node = self.run.graph.find(&id.node)?;

@@ -106,7 +106,7 @@ pub(crate) fn a_fan_out_takes_the_open_findings_of_another_run_once_it_has_ended
     assert_eq!(nodes_of(lab, "fix")["sum"]["output"], "b.py:2 new 0");
     lab.try_verb("rerun pipeline/fix --input review=tset --wait")
         .expect(1)
-        .says(&["all: cannot list `fanout.findings`: there is no Pipeline or Agentiflow `tset`"]);
+        .says(&["(FanoutFailed): cannot list `fanout.findings`: there is no Pipeline or Agentiflow `tset`"]);
 }
 
 pub(crate) fn a_gate_in_a_dispatched_workflow_waits_for_a_person(lab: &Lab) {
@@ -133,6 +133,6 @@ pub(crate) fn a_gate_in_a_dispatched_workflow_waits_for_a_person(lab: &Lab) {
     } else {
         lab.verb("approve agentiflow/test -m x,y");
     }
-    lab.verb("wait agentiflow/test --for finished");
+    lab.verb("wait agentiflow/test --for condition=Finished");
     assert_eq!(lab.verb("output agentiflow/test w#1.each_1"), "y\n");
 }

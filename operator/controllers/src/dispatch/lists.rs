@@ -14,7 +14,7 @@ use super::Dispatcher;
 /// Who is to answer a lister.
 pub(super) enum Asked {
     Worker(u32),
-    /// The store, about this object.
+    /// The store, which may have said that it waits for the run of this object.
     Store(Option<String>),
 }
 
@@ -45,8 +45,8 @@ impl Dispatcher {
         if let Some(source) = &fanout.findings {
             let from =
                 source.from.as_ref().map(|it| scope.text(it)).transpose()?.map(|it| it.trim().to_owned());
-            self.lookups.push((id.clone(), FindingsSource { from: from.clone(), ..source.clone() }));
-            self.asked.insert(node, Asked::Store(from));
+            self.lookups.push((id.clone(), FindingsSource { from, ..source.clone() }));
+            self.asked.insert(node, Asked::Store(None));
         } else if let Some(worker) = self.idlest_worker() {
             let patterns = fanout.glob.iter().flatten().map(|it| scope.text(it)).collect::<Result<_, _>>()?;
             let glob = Glob { dir: self.working_dir(), patterns, limit: fanout.most_members() };
@@ -59,6 +59,11 @@ impl Dispatcher {
     /// The findings that listers have come to want since the last call.
     pub(crate) fn take_lookups(&mut self) -> Vec<(AttemptId, FindingsSource)> {
         std::mem::take(&mut self.lookups)
+    }
+
+    pub(super) fn note_unended(&mut self, id: &AttemptId, from: String) {
+        self.asked
+            .extend(self.writer.running(id, agentflow_hub::HUB).map(|node| (node, Asked::Store(Some(from)))));
     }
 
     pub(super) fn awaited_review(&self) -> Option<(Reason, String)> {

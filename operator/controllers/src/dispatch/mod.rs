@@ -40,6 +40,8 @@ pub(crate) enum Input {
     Link(LinkEvent),
     Worker(u32, News),
     Cancel(NodeIx),
+    /// A lister's findings are those of this object, whose run has not ended.
+    Unended(AttemptId, String),
     /// The findings that a lister has asked for.
     Listed(AttemptId, Result<Vec<serde_json::Value>, String>),
     /// The run's turn may have come, or the administrator's limits have changed.
@@ -150,6 +152,7 @@ impl Dispatcher {
                 Input::Link(event) => self.hear(event)?,
                 Input::Worker(number, news) => self.take_news(number, news)?,
                 Input::Cancel(node) => self.cancel(node)?,
+                Input::Unended(id, from) => self.note_unended(&id, from),
                 Input::Listed(id, values) => self.take_list(&id, values)?,
                 Input::Limits => self.caps_are_checked = false,
             }

@@ -30,10 +30,14 @@ impl Dispatcher {
                 .map_err(|cause| format!("cannot render the prompt: {cause}")),
             _ => Ok(Vec::new()),
         });
-        self.writer.launch(node, (HUB, None), question.as_deref().unwrap_or_default(), self.now)?;
         match question {
-            Ok(_) => self.tend(node)?,
-            Err(message) => self.finish(node, Outcome::failed(Reason::TemplateError, message))?,
+            Ok(question) => {
+                self.writer.launch(node, (HUB, None), &question, self.now)?;
+                self.tend(node)?;
+            }
+            Err(message) => {
+                self.writer.refuse(node, Outcome::failed(Reason::TemplateError, message), self.now)?
+            }
         }
         Ok(true)
     }
@@ -70,10 +74,7 @@ impl Dispatcher {
             Role::Gate => self.tend_gate(node, running.attempt, is_late),
             Role::Call => self.tend_call(node, is_late),
             Role::Lister => self.tend_lister(node),
-            // The hub died as it recorded why the node cannot start.
-            Role::Work | Role::Periodic => {
-                self.finish(node, Outcome::failed(Reason::TemplateError, "cannot decide `when`"))
-            }
+            Role::Work | Role::Periodic => Ok(()),
         }
     }
 

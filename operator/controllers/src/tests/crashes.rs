@@ -4,21 +4,27 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use agentflow_crds::Phase;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::world::World;
 
 /// Fewer than the run's journal lines, statuses, Pods and messages can come to.
 const FEWEST_WRITES: usize = 25;
 
-/// Runs a retry, a dependency and a node in a Pod of its own, with one crash. `None` once the run has no such write.
-fn crash_after(writes: usize, meanwhile: impl Fn(&World)) -> Option<Arc<World>> {
-    let note = "echo ${AGENTFLOW_ATTEMPT#*/} >> launched";
-    let world = World::new(&json!([
-        {"id": "a", "prompt": format!("{note}; [ ${{AGENTFLOW_ATTEMPT##*/}} != 1 ]"), "retries": 2},
-        {"id": "b", "prompt": note, "retries": 1, "dependsOn": ["a"]},
-        {"id": "own", "prompt": note, "retries": 1, "target": {"kind": "pod"}},
-    ]));
+const NOTE: &str = "echo ${AGENTFLOW_ATTEMPT#*/} >> launched";
+
+/// A retry, a dependency and a node in a Pod of its own.
+fn fixed_nodes() -> Value {
+    json!([
+        {"id": "a", "prompt": format!("{NOTE}; [ ${{AGENTFLOW_ATTEMPT##*/}} != 1 ]"), "retries": 2},
+        {"id": "b", "prompt": NOTE, "retries": 1, "dependsOn": ["a"]},
+        {"id": "own", "prompt": NOTE, "retries": 1, "target": {"kind": "pod"}},
+    ])
+}
+
+/// Runs `nodes` with one crash. `None` once the run has no such write.
+fn crash_after(nodes: &Value, writes: usize, meanwhile: impl Fn(&World)) -> Option<Arc<World>> {
+    let world = World::new(nodes);
     let crashed = world.control(writes, async { _ = world.status_when(|it| it.phase.is_terminal()).await });
     meanwhile(&world);
     // Whatever the last one has shown, the next starts from an older status and must come to the end by itself.
@@ -36,15 +42,18 @@ fn crash_after(writes: usize, meanwhile: impl Fn(&World)) -> Option<Arc<World>> 
     crashed.then_some(world)
 }
 
-fn crash_after_each_write(meanwhile: impl Fn(&World), check: impl Fn(&World)) {
-    let crashes =
-        (1..).map_while(|writes| crash_after(writes, &meanwhile)).inspect(|world| check(world)).count();
+fn crash_after_each_write(nodes: &Value, meanwhile: impl Fn(&World), check: impl Fn(&World)) {
+    let crashes = (1..)
+        .map_while(|writes| crash_after(nodes, writes, &meanwhile))
+        .inspect(|world| check(world))
+        .count();
     assert!(crashes >= FEWEST_WRITES, "{crashes}");
 }
 
 #[test]
 fn workers_that_outlive_a_crash_run_each_attempt_exactly_once() {
     crash_after_each_write(
+        &fixed_nodes(),
         |_| {},
         |world| {
             let mut launched = world.lines("launched");
@@ -57,6 +66,7 @@ fn workers_that_outlive_a_crash_run_each_attempt_exactly_once() {
 #[test]
 fn no_attempt_runs_again_after_its_pod_is_collected() {
     crash_after_each_write(
+        &fixed_nodes(),
         |world| world.pods.collect(None),
         |world| {
             let (run, launched) = (world.run(), world.lines("launched"));
@@ -66,4 +76,18 @@ fn no_attempt_runs_again_after_its_pod_is_collected() {
             }
         },
     );
+}
+
+#[test]
+fn a_run_that_grows_does_so_once_wherever_it_crashes() {
+    let call = |id: &str, when: &str| json!({"id": id, "agent": "pipeline", "pipeline": {"name": "w"}, "when": when});
+    let nodes = json!([
+        call("call", "true"),
+        call("unsure", "'text'"),
+        {"id": "file", "dependsOn": ["call"], "fanout": {"glob": ["launched"]}, "prompt": NOTE},
+        {"id": "off", "dependsOn": ["file"], "when": "false", "prompt": NOTE},
+        {"id": "sum", "dependsOn": ["off", "unsure"], "minCompleted": 0, "prompt": NOTE},
+    ]);
+    let check = |world: &World| assert_eq!(world.lines("launched"), ["call#1.each_0/1", "file_0/1", "sum/1"]);
+    crash_after_each_write(&nodes, |_| {}, check);
 }

@@ -171,7 +171,11 @@ impl Store for Access {
     }
 
     async fn catalog(&self, _: &Key) -> anyhow::Result<Catalog> {
-        Ok(Catalog::default())
+        let note = "echo ${AGENTFLOW_ATTEMPT#*/} >> launched";
+        let nodes = json!([{"id": "each", "agent": "shell", "prompt": note, "fanout": {"items": "[1]"}}]);
+        let workflow = json!({"apiVersion": "agentflow.dev/v1alpha1", "kind": "Pipeline", "metadata": {"name": "w"},
+            "spec": {"template": true, "nodes": nodes}});
+        Ok(Catalog::of([&serde_json::from_value(workflow)?]))
     }
 
     async fn write_status(&self, _: &Key, _: &str, status: &Status) -> anyhow::Result<()> {

@@ -91,7 +91,7 @@ impl Observer {
             Record::Hired { worker: 1, .. } => {
                 tracing::info!(namespace = self.namespace(), object = %self.owner, run = %run.id, "a run began");
             }
-            Record::Finished(finished) => self.attempt_ended(run, finished, *at),
+            Record::Finished(finished) | Record::Refused(finished) => self.attempt_ended(run, finished, *at),
             Record::Ended(ending) => self.run_ended(run, ending, *at),
             _ => {}
         }

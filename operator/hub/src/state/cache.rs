@@ -24,7 +24,7 @@ impl State {
     }
 
     /// Its one record stands for its launch too, so that no crash leaves it running.
-    pub(super) fn begin_cached(&mut self, node: NodeIx, at: Timestamp) {
+    pub(super) fn begin_unsent(&mut self, node: NodeIx, at: Timestamp) {
         let running = Running {
             attempt: self.progress.attempts(node) + 1,
             worker: super::HUB,

@@ -247,6 +247,10 @@ impl State {
                 self.progress.apply(Event::Launched(node));
             }
             Record::Finished(finished) => self.finish(graph, &finished, at, extent)?,
+            Record::Refused(finished) => {
+                self.begin_unsent(find(&finished.node)?, at);
+                self.finish(graph, &finished, at, extent)?;
+            }
             Record::Cancelled { node } => self.progress.apply(Event::Cancel(find(&node)?)),
             Record::Stopped { urgency, request } => {
                 self.stop = self.stop.max(Some(urgency));
@@ -316,7 +320,7 @@ impl State {
     ) -> io::Result<()> {
         let node = find(graph, &finished.node)?;
         if finished.cached {
-            self.begin_cached(node, at);
+            self.begin_unsent(node, at);
         }
         let running = self.running.remove(&node).filter(|running| running.attempt == finished.attempt);
         let running = running.ok_or_else(|| io::Error::other("the attempt was never launched"))?;
