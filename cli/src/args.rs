@@ -181,6 +181,10 @@ pub(crate) enum Verb {
         #[arg(long, value_parser = duration)]
         timeout: Option<Duration>,
     },
+    /// Serve the web console and its API, and print the address
+    Console(crate::verbs::Console),
+    /// Offer the console's operations as MCP tools, on stdin and stdout
+    Mcp,
     /// List the runs that an object keeps
     Runs(crate::verbs::runs::Listing),
     /// Print what nodes wrote, or an agent's trace

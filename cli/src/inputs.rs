@@ -3,6 +3,7 @@
 use agentflow_crds::{InputValues, Inputs, Resource, suggest};
 use anyhow::Result;
 use clap::Args;
+use serde_json::Value;
 
 use crate::exit::refuse;
 
@@ -10,10 +11,16 @@ use crate::exit::refuse;
 pub(crate) struct Given {
     /// A value for one of `spec.inputs`. A list is written as JSON
     #[arg(long = "input", value_name = "NAME=VALUE", value_parser = pair)]
-    pairs: Vec<(String, String)>,
+    pairs: Vec<(String, Value)>,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+impl From<InputValues> for Given {
+    fn from(values: InputValues) -> Self {
+        Self { pairs: values.into_iter().collect() }
+    }
+}
+
+fn pair(text: &str) -> Result<(String, Value), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
 }
 
@@ -29,7 +36,7 @@ pub(crate) fn summary(inputs: &Inputs) -> String {
 impl Given {
     /// Each of them. Of two with one name, the later counts.
     pub(crate) fn values(&self) -> InputValues {
-        self.pairs.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect()
+        self.pairs.iter().cloned().collect()
     }
 
     /// Those that `object` declares.

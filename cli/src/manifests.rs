@@ -20,6 +20,7 @@ use crate::terminal::{note, stdout};
 use crate::view::plural;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const SENT: &str = "definition";
 
 /// One good document.
 pub(crate) struct Manifest {
@@ -53,6 +54,8 @@ struct Draft {
     dir: PathBuf,
     /// What is wrong with the values of its inputs.
     unbound: Vec<Problem>,
+    /// Whether it came through the API, so that nothing of this machine is read or run for it.
+    is_sent: bool,
 }
 
 /// Every document of `paths`, or an error that lists every problem of them all.
@@ -94,6 +97,14 @@ impl Drafts {
                 drafts.push(Err(format!("{}: there is no manifest in it", origin(path))));
             }
         }
+        Self(drafts)
+    }
+
+    /// Reads what came through the API. A relative `workingDir` starts at the current directory.
+    pub(crate) fn sent(text: &str) -> Self {
+        let drafts = drafts(SENT, text.as_bytes(), Path::new("."));
+        let mut drafts: Vec<_> = drafts.map(|draft| Ok(Draft { is_sent: true, ..draft })).collect();
+        drafts.extend(drafts.is_empty().then(|| Err(format!("{SENT}: there is no manifest in it"))));
         Self(drafts)
     }
 
@@ -179,7 +190,7 @@ impl Draft {
     /// `own` holds what the same files define, which comes before the project's files.
     fn flow(mut self, own: &Catalog, catalog: &Catalog) -> Checked {
         let Some(Resource::Agentiflow(flow)) = &mut self.document.resource else { return self.planned() };
-        let mut project = Project::around(&self.dir);
+        let mut project = if self.is_sent { Project::default() } else { Project::around(&self.dir) };
         project.inline(&mut flow.spec, own);
         let unknown = project.unless_broken(&flow.spec, catalog.missing_agents(&flow.spec));
         let missing = catalog.missing_workflows(&flow.spec);
@@ -273,15 +284,17 @@ fn read_file(path: &Path) -> Vec<Result<Draft, String>> {
         Ok(read) => read,
         Err(error) => return vec![Err(format!("{origin}: {error}"))],
     };
-    let draft = |document: Document| {
-        Ok(Draft {
-            place: format!("{origin}:{}", document.line()),
-            dir: dir.clone(),
-            document,
-            unbound: Vec::new(),
-        })
-    };
-    manifest::read(&origin, &bytes).into_iter().map(draft).collect()
+    drafts(&origin, &bytes, &dir).map(Ok).collect()
+}
+
+fn drafts(origin: &str, bytes: &[u8], dir: &Path) -> impl Iterator<Item = Draft> {
+    manifest::read(origin, bytes).into_iter().map(move |document| Draft {
+        place: format!("{origin}:{}", document.line()),
+        dir: dir.into(),
+        document,
+        unbound: Vec::new(),
+        is_sent: false,
+    })
 }
 
 pub(crate) fn validate(paths: &[PathBuf], given: &Given) -> Result<Ended> {

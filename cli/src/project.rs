@@ -9,6 +9,7 @@ use agentflow_crds::flow::{AgentiflowSpec, Catalog, Profile};
 use agentflow_crds::manifest::{self, Finding};
 use agentflow_crds::{FieldPath, Problem};
 
+#[derive(Default)]
 pub(crate) struct Project {
     /// The first that has a file wins.
     dirs: Vec<PathBuf>,

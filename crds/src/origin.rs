@@ -7,7 +7,7 @@ use strum::Display;
 
 /// Why a run began, and what it is about. Every text here may be a stranger's.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Origin {
     /// What started it.
@@ -45,7 +45,7 @@ pub enum Cause {
 }
 
 /// A pull request or merge request.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct PullRequest {
     /// Its number in the repository.

@@ -93,7 +93,9 @@ impl Limits {
 
 impl Caller {
     pub(crate) fn of_this_process() -> Self {
-        Self { env: std::env::vars_os().collect(), limits: Limits::of_this_process() }
+        // The console's token would let a run steer every other.
+        let env = std::env::vars_os().filter(|(name, _)| name != agentflow_console::api::TOKEN_VARIABLE);
+        Self { env: env.collect(), limits: Limits::of_this_process() }
     }
 
     /// Takes out what only the hub may have.

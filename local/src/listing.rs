@@ -85,10 +85,11 @@ impl Listing<'_> {
     }
 
     fn shows_parts_of(&self, owner: Kind) -> bool {
-        matches!(
-            (self.selector.kind, owner),
-            (Kind::Unit, Kind::Pipeline) | (Kind::Unit | Kind::Pipeline, Kind::Agentiflow)
-        )
+        !self.selector.without_parts
+            && matches!(
+                (self.selector.kind, owner),
+                (Kind::Unit, Kind::Pipeline) | (Kind::Unit | Kind::Pipeline, Kind::Agentiflow)
+            )
     }
 
     fn write_pieces(

@@ -35,22 +35,26 @@ impl<B: Backend> Verbs<B> {
 
     /// Reads and checks `files`, whose pools may name agents and workflows of the store.
     pub(crate) async fn load(&self, files: &[PathBuf], given: &Given) -> Result<Vec<Manifest>> {
-        let (drafts, mut stored) = (Drafts::read(files).with_inputs(given)?, Vec::new());
+        self.check(Drafts::read(files).with_inputs(given)?, self.namespace()).await
+    }
+
+    /// An object without a namespace counts as one of `namespace`.
+    pub(super) async fn check(&self, drafts: Drafts, namespace: &str) -> Result<Vec<Manifest>> {
+        let mut stored = Vec::new();
         for object in drafts.objects() {
-            stored.extend(self.stored_for(object).await);
+            stored.extend(self.stored_for(object, namespace).await);
         }
-        drafts.check(&stored, self.namespace())
+        drafts.check(&stored, namespace)
     }
 
     /// What the store offers to the pool of an Agentiflow. What the user may not list counts as absent.
-    pub(super) async fn stored_for(&self, object: &Resource) -> Vec<Resource> {
+    pub(super) async fn stored_for(&self, object: &Resource, namespace: &str) -> Vec<Resource> {
         let Resource::Agentiflow(flow) = object else { return Vec::new() };
-        let namespace = Some(flow.metadata.namespace.as_deref().unwrap_or(self.namespace()).to_owned());
+        let namespace = Some(flow.metadata.namespace.as_deref().unwrap_or(namespace).to_owned());
         let mut stored = Vec::new();
         let pipelines = (!flow.spec.workflow_names().is_empty()).then_some(Kind::Pipeline);
         for kind in pipelines.into_iter().chain([Kind::ConfigMap]) {
-            let selector =
-                Selector { kind, namespace: namespace.clone(), name: None, labels: Vec::new(), watch: false };
+            let selector = Selector::all(kind, namespace.clone());
             stored.extend(self.find_all(&selector).await.into_iter().flatten().filter(Catalog::takes));
         }
         stored
@@ -90,6 +94,15 @@ impl<B: Backend> Verbs<B> {
         will_wait: bool,
     ) -> Result<Vec<(Key, Applied)>> {
         manifests::place_in(&mut manifests, self.asked_namespace.as_deref(), &self.default_namespace)?;
+        self.submit_placed(manifests, will_wait).await
+    }
+
+    /// The same for manifests that have their namespaces.
+    pub(super) async fn submit_placed(
+        &self,
+        mut manifests: Vec<Manifest>,
+        will_wait: bool,
+    ) -> Result<Vec<(Key, Applied)>> {
         manifests.iter_mut().try_for_each(self.prepare)?;
         // Secrets, ConfigMaps and workflows first, so that no run starts without them.
         manifests.sort_by_key(|manifest| manifest.object.starts_run());

@@ -37,8 +37,9 @@ impl<B: Backend> Verbs<B> {
             };
             *budget = change.over(budget);
             let shown = caps_of(&object).unwrap_or_default();
-            let problems =
-                graph_of(&object, &Catalog::of(&self.stored_for(&object).await)).err().unwrap_or_default();
+            let problems = graph_of(&object, &Catalog::of(&self.stored_for(&object, self.namespace()).await))
+                .err()
+                .unwrap_or_default();
             manifests::refuse_any(
                 &problems.iter().map(|it| format!("{key}: {}", object.locate(it))).collect::<Vec<_>>(),
             )?;

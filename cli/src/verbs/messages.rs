@@ -13,6 +13,7 @@ use futures::TryStreamExt;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
+use super::runs::WhichRun;
 use super::steer::say;
 use super::wait::{answered, persist};
 use super::{Verbs, fresh_token};
@@ -24,31 +25,43 @@ use crate::view;
 impl<B: Backend> Verbs<B> {
     pub(super) async fn send(&self, sending: Sending) -> Result<()> {
         let Sending { flow, text: body, to, now: urgent } = sending;
+        let key = self.flow_key(&flow.name).await?;
+        say(&key, &self.deliver(&key, &flow.which, to, body, urgent).await?)
+    }
+
+    /// Returns who got it, for people.
+    pub(super) async fn deliver(
+        &self,
+        key: &Key,
+        which: &WhichRun,
+        to: String,
+        body: String,
+        urgent: bool,
+    ) -> Result<String> {
         if body.trim().is_empty() || body.len() > MAX_BODY_BYTES {
             return Err(refuse(format!("a message has some text, of at most {MAX_BODY_BYTES} bytes")));
         }
-        let key = self.flow_key(&flow.name).await?;
-        let status = self.taken_up(&key).await?.status;
+        let status = self.taken_up(key).await?.status;
         if status.readable_run().is_none() || status.phase.is_terminal() {
             bail!("{key} is not running, so it takes no messages: its phase is {}", status.phase);
         }
-        let run = &self.run_of(&key, &flow.which).await?;
+        let run = &self.run_of(key, which).await?;
         // Ids sort in the order of sending.
         let id = format!("{:013}-{}", Timestamp::now().as_millisecond(), fresh_token());
         let annotation = format!("{}{id}", OperatorMessage::PREFIX);
         let value = serde_json::to_string(&OperatorMessage { run: Some(run.into()), to, body, urgent })?;
-        self.backend.annotate(&key, &annotation, Some(&value)).await?;
+        self.backend.annotate(key, &annotation, Some(&value)).await?;
 
         let (reading, mut logged) =
             (Reading { view: View::Delivery, message: Some(id), ..Reading::default() }, None);
-        let delivery = self.each_line(&key, run, reading, |message: Message| {
+        let delivery = self.each_line(key, run, reading, |message: Message| {
             logged = Some(message);
             Ok(None)
         });
-        let waited = answered(&key, delivery).await;
-        let removed = self.backend.annotate(&key, &annotation, None).await;
+        let waited = answered(key, delivery).await;
+        let removed = self.backend.annotate(key, &annotation, None).await;
         waited?;
-        match logged {
+        let done = match logged {
             None => bail!("{key} ended before it took the message"),
             Some(Message { undelivered: Some(reason), to, .. }) => {
                 bail!(
@@ -57,12 +70,10 @@ impl<B: Backend> Verbs<B> {
                     reason.explanation()
                 )
             }
-            Some(message) if message.recipients.is_empty() => say(&key, "logged the message")?,
-            Some(message) => {
-                say(&key, &format!("delivered the message to {}", message.recipients.join(", ")))?;
-            }
-        }
-        Ok(removed?)
+            Some(message) if message.recipients.is_empty() => "logged the message".into(),
+            Some(message) => format!("delivered the message to {}", message.recipients.join(", ")),
+        };
+        Ok(removed.map(|()| done)?)
     }
 
     pub(super) async fn messages(&self, asked: Messages) -> Result<()> {

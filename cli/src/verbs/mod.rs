@@ -3,7 +3,9 @@
 mod apply;
 mod attach;
 mod budget;
+mod console;
 mod describe;
+mod desk;
 mod findings;
 mod get;
 mod messages;
@@ -20,6 +22,7 @@ use agentflow_crds::{Control, Key, Resource};
 use anyhow::Result;
 use futures::TryStreamExt;
 
+pub(crate) use self::console::Console;
 pub(crate) use self::findings::Findings;
 pub(crate) use self::spend::Spending;
 use crate::args::Verb;
@@ -66,6 +69,8 @@ impl<B: Backend> Verbs<B> {
                 return self.again(&names.words, Control::Rerun, &inputs, wait).await;
             }
             Verb::Budget { names, caps, wait } => return self.budget(&names.words, caps, wait).await,
+            Verb::Console(asked) => self.console(asked).await?,
+            Verb::Mcp => agentflow_console::api::serve_stdio(self).await?,
             Verb::Runs(asked) => self.runs(asked).await?,
             Verb::Attach { flow, no_follow } => return self.attach(&flow, !no_follow).await,
             Verb::Spend(asked) => self.spend(asked).await?,

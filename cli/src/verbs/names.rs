@@ -38,7 +38,7 @@ impl<B: Backend> Verbs<B> {
     pub(super) fn selectors(&self, words: &[String]) -> Result<Vec<Selector>> {
         let select = |word, name: Option<&str>| {
             let (namespace, name) = (Some(self.namespace().into()), name.map(String::from));
-            Ok(Selector { kind: kind(word)?, namespace, name, labels: Vec::new(), watch: false })
+            Ok(Selector { name, ..Selector::all(kind(word)?, namespace) })
         };
         match words {
             [first, ..] if first.contains('/') => words

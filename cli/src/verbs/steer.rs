@@ -29,25 +29,29 @@ pub(super) fn say(key: &Key, what: &str) -> Result<()> {
 impl<B: Backend> Verbs<B> {
     pub(super) async fn stop(&self, words: &[String], control: Control) -> Result<()> {
         for key in self.runnable(words).await? {
-            let done = match self.owned_unit(&key).await? {
-                Some((_, unit)) if unit.status().is_some_and(|status| status.phase.is_terminal()) => ENDED,
-                Some(_) => self.stop_unit(&key).await.map(|()| "stopped")?,
-                None => match self.ask_to_stop(&key, control).await? {
-                    Some(before) => {
-                        let moved_on = |now: &Status| now.is_at_rest() || now.run != before.run;
-                        let after = self.until(&key, |standing| moved_on(&standing.status)).await?;
-                        if after.status.run == before.run {
-                            "stopped"
-                        } else {
-                            "stopped, and the run queued behind it has started"
-                        }
-                    }
-                    None => ENDED,
-                },
-            };
-            say(&key, done)?;
+            say(&key, self.stop_one(&key, control).await?)?;
         }
         Ok(())
+    }
+
+    /// Returns what came of it, for people.
+    pub(super) async fn stop_one(&self, key: &Key, control: Control) -> Result<&'static str> {
+        Ok(match self.owned_unit(key).await? {
+            Some((_, unit)) if unit.status().is_some_and(|status| status.phase.is_terminal()) => ENDED,
+            Some(_) => self.stop_unit(key).await.map(|()| "stopped")?,
+            None => match self.ask_to_stop(key, control).await? {
+                Some(before) => {
+                    let moved_on = |now: &Status| now.is_at_rest() || now.run != before.run;
+                    let after = self.until(key, |standing| moved_on(&standing.status)).await?;
+                    if after.status.run == before.run {
+                        "stopped"
+                    } else {
+                        "stopped, and the run queued behind it has started"
+                    }
+                }
+                None => ENDED,
+            },
+        })
     }
 
     /// Deletes an owned Unit or Pipeline until it shows as ended. An operator that missed the deletion brings it back as it was.
@@ -90,7 +94,7 @@ impl<B: Backend> Verbs<B> {
         }
         let mut object = self.require(key).await?;
         let problems = match object.set_inputs(&inputs) {
-            Ok(()) => graph_of(&object, &Catalog::of(&self.stored_for(&object).await)).err(),
+            Ok(()) => graph_of(&object, &Catalog::of(&self.stored_for(&object, &key.namespace).await)).err(),
             Err(problems) => Some(problems),
         };
         let problems = problems.iter().flatten().map(|it| format!("{key}: {}", object.locate(it)));
@@ -107,45 +111,54 @@ impl<B: Backend> Verbs<B> {
     ) -> Result<Ended> {
         let (keys, mut firsts) = (self.runnable(words).await?, BTreeMap::new());
         for key in &keys {
-            if let Some((owner, _)) = self.owned_unit(key).await? {
-                return Err(refuse(format!("{key} belongs to {owner}; name that instead")));
-            }
-            let status = self.taken_up(key).await?.status;
-            let done = match (control, status.phase, status.readable_run()) {
-                (Control::Rerun, ..) if status.trigger.is_some() => {
-                    firsts.insert(key.clone(), self.first_unended(key).await?);
-                    "triggered"
-                }
-                _ if status.trigger.is_some() => {
-                    "continues each run that did not complete and has no successor"
-                }
-                (Control::Rerun, phase, _) => {
-                    if phase.is_terminal() {
-                        "started afresh"
-                    } else {
-                        "queued behind its current run"
-                    }
-                }
-                (_, Phase::Completed, _) if status.reason != Some(Reason::Incomplete) => {
-                    say(key, "has completed; there is nothing to retry")?;
-                    continue;
-                }
-                (_, Phase::Pending | Phase::Running, _) => {
-                    return Err(refuse(format!("{key} is still running")));
-                }
-                (_, _, None) => {
-                    return Err(refuse(format!(
-                        "{key} has no run to continue: {}",
-                        status.message.unwrap_or_default()
-                    )));
-                }
-                _ => "retried",
-            };
-            self.backend.steer(key, control, &self.token(key, given).await?).await?;
-            // So that a `get` right after this does not show the old ending.
-            self.taken_up(key).await?;
+            let (done, first) = self.again_one(key, control, given).await?;
+            firsts.extend(first.map(|first| (key.clone(), first)));
             say(key, done)?;
         }
         self.maybe_wait(&keys, &firsts, wait).await
+    }
+
+    /// Returns what came of it, for people, and the first run that a trigger may have started for it.
+    pub(super) async fn again_one(
+        &self,
+        key: &Key,
+        control: Control,
+        given: &Given,
+    ) -> Result<(&'static str, Option<u32>)> {
+        if let Some((owner, _)) = self.owned_unit(key).await? {
+            return Err(refuse(format!("{key} belongs to {owner}; name that instead")));
+        }
+        let (status, mut first) = (self.taken_up(key).await?.status, None);
+        let done = match (control, status.phase, status.readable_run()) {
+            (Control::Rerun, ..) if status.trigger.is_some() => {
+                first = Some(self.first_unended(key).await?);
+                "triggered"
+            }
+            _ if status.trigger.is_some() => "continues each run that did not complete and has no successor",
+            (Control::Rerun, phase, _) => {
+                if phase.is_terminal() {
+                    "started afresh"
+                } else {
+                    "queued behind its current run"
+                }
+            }
+            (_, Phase::Completed, _) if status.reason != Some(Reason::Incomplete) => {
+                return Ok(("has completed; there is nothing to retry", None));
+            }
+            (_, Phase::Pending | Phase::Running, _) => {
+                return Err(refuse(format!("{key} is still running")));
+            }
+            (_, _, None) => {
+                return Err(refuse(format!(
+                    "{key} has no run to continue: {}",
+                    status.message.unwrap_or_default()
+                )));
+            }
+            _ => "retried",
+        };
+        self.backend.steer(key, control, &self.token(key, given).await?).await?;
+        // So that a `get` right after this does not show the old ending.
+        self.taken_up(key).await?;
+        Ok((done, first))
     }
 }

@@ -1,9 +1,10 @@
 //! Follows a run to its end, through restarts of its controller.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::time::Duration;
 
 use agentflow_console::streaming::json_lines;
+pub(super) use agentflow_console::streaming::persist;
 use agentflow_console::{Backend, Reading, Seen, Selector, Standing, Summary, Update, View};
 use agentflow_crds::{Key, Phase, Reason, Status};
 use agentflow_hub::Ending;
@@ -19,7 +20,6 @@ use crate::view::{self, Progress};
 const ONE_LOOK: Duration = Duration::from_secs(1);
 /// Enough for a new operator to take the lease over.
 const CONTROLLER_PATIENCE: Duration = Duration::from_mins(1);
-const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 
 pub(super) async fn within<T>(limit: Option<Duration>, work: impl Future<Output = Result<T>>) -> Result<T> {
     let Some(limit) = limit else { return work.await };
@@ -32,18 +32,6 @@ pub(super) async fn within<T>(limit: Option<Duration>, work: impl Future<Output 
 pub(super) async fn answered<T>(key: &Key, answer: impl Future<Output = Result<T>>) -> Result<T> {
     let ignored = |_| anyhow!("no controller has taken {key} up; does an operator watch its namespace?");
     tokio::time::timeout(CONTROLLER_PATIENCE, answer).await.map_err(ignored)?
-}
-
-/// Tries again whenever the connection is lost.
-pub(super) async fn persist<T>(mut attempt: impl AsyncFnMut() -> io::Result<T>) -> io::Result<T> {
-    loop {
-        match attempt().await {
-            Err(error) if error.kind() == ErrorKind::ConnectionReset => {
-                tokio::time::sleep(RECONNECT_PAUSE).await;
-            }
-            other => return other,
-        }
-    }
 }
 
 /// Whether an ended run did all that it was asked.

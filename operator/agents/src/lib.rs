@@ -15,6 +15,7 @@ mod python;
 mod report;
 mod repository;
 mod results;
+pub mod serving;
 mod shell;
 #[cfg(test)]
 mod tests;

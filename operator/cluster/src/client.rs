@@ -77,8 +77,11 @@ impl Client {
         Ok(api::parse(key.kind, &applied).0)
     }
 
-    async fn pass_to_run(&self, key: &Key) -> io::Result<Pass> {
+    async fn pass_to_run(&self, key: &Key, run: &str) -> io::Result<Pass> {
         let object = self.get(key).await?.ok_or_else(|| bad_input(format!("{key} not found")))?;
+        if !run.starts_with(object.uid()) {
+            return Err(io::Error::new(ErrorKind::NotFound, format!("{key} has no run `{run}`")));
+        }
         let hub = object.status().and_then(|status| status.hub.clone());
         Ok(Pass {
             hub: hub.ok_or_else(|| io::Error::other(format!("no operator has taken {key} up")))?,
@@ -155,6 +158,7 @@ impl Client {
 fn failure(error: kube::Error) -> io::Error {
     let kind = match api::code(&error) {
         Some(400 | 404 | 422) => ErrorKind::InvalidInput,
+        Some(403) => ErrorKind::PermissionDenied,
         _ if api::is_transient(&error) => ErrorKind::NotConnected,
         _ => ErrorKind::Other,
     };
@@ -202,7 +206,9 @@ impl Backend for Client {
                 stream::iter(found.map(Seen::Object).into_iter().chain([Seen::Listed]).map(Ok)).boxed()
             );
         }
-        let labels: Vec<_> = selector.labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let labels = selector.labels.iter().map(|(name, value)| format!("{name}={value}"));
+        let labels: Vec<_> =
+            labels.chain(selector.without_parts.then(|| format!("!{}", Units::RUN_LABEL))).collect();
         let mut config = selector.name.as_deref().map(api::named).unwrap_or_default();
         config.label_selector = Some(labels.join(",")).filter(|labels| !labels.is_empty());
         let (kind, watch, mut listed) = (selector.kind, selector.watch, false);
@@ -270,7 +276,7 @@ impl Backend for Client {
     }
 
     async fn read(&self, key: &Key, run: &str, reading: &Reading) -> io::Result<Chunks> {
-        self.read_hub(async || self.pass_to_run(key).await, &reading.uri(run)).await
+        self.read_hub(async || self.pass_to_run(key, run).await, &reading.uri(run)).await
     }
 
     async fn spend(&self, namespace: &str, query: agentflow_console::SpendQuery) -> io::Result<Chunks> {

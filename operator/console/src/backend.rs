@@ -45,7 +45,7 @@ pub trait Backend {
 }
 
 /// What applying did to one object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Applied {
     /// It is new.
@@ -69,13 +69,20 @@ pub struct Selector {
     pub labels: Vec<(String, String)>,
     /// Whether to go on with their changes.
     pub watch: bool,
+    /// Whether to leave out the Units and Pipelines that show parts of other objects' runs.
+    #[serde(default)]
+    pub without_parts: bool,
 }
 
 impl Selector {
+    /// Every object of a kind, once.
+    pub fn all(kind: Kind, namespace: Option<String>) -> Self {
+        Self { kind, namespace, name: None, labels: Vec::new(), watch: false, without_parts: false }
+    }
+
     /// One object, once.
     pub fn one(key: &Key) -> Self {
-        let (namespace, name) = (Some(key.namespace.clone()), Some(key.name.clone()));
-        Self { kind: key.kind, namespace, name, labels: Vec::new(), watch: false }
+        Self { name: Some(key.name.clone()), ..Self::all(key.kind, Some(key.namespace.clone())) }
     }
 
     /// The one object that it selects.

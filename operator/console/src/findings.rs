@@ -41,20 +41,21 @@ impl ReportLine {
     }
 }
 
+/// The same with no text cut. It is read one at a time, as each may be large.
+pub(crate) fn whole(run: &Run, mut tracked: Tracked) -> io::Result<Tracked> {
+    if let Some(evidence) = run.state().evidence().filter(|_| tracked.reported) {
+        tracked.dossier =
+            evidence.dossier(&tracked.finding().id, usize::MAX, &|at| run.evidence_event(at))?;
+    }
+    Ok(tracked)
+}
+
 pub(crate) fn write_report(run: &Run, sink: &mut Sink) -> io::Result<()> {
     let review = run.review()?.ok_or_else(|| bad_input("no node of this run has `findings: true`"))?;
-    // Read one at a time, as each may be large.
-    let whole = |mut tracked: Tracked| {
-        if let Some(evidence) = run.state().evidence().filter(|_| tracked.reported) {
-            tracked.dossier =
-                evidence.dossier(&tracked.finding().id, usize::MAX, &|at| run.evidence_event(at))?;
-        }
-        io::Result::Ok(tracked)
-    };
     sink.line(&ReportLine::Head(review.head))?;
-    review.findings.into_iter().try_for_each(|it| sink.line(&ReportLine::Finding(whole(it)?)))?;
+    review.findings.into_iter().try_for_each(|it| sink.line(&ReportLine::Finding(whole(run, it)?)))?;
     review.gone.into_iter().try_for_each(|it| sink.line(&ReportLine::Gone(it)))?;
-    review.disputed.into_iter().try_for_each(|it| sink.line(&ReportLine::Disputed(whole(it)?)))?;
+    review.disputed.into_iter().try_for_each(|it| sink.line(&ReportLine::Disputed(whole(run, it)?)))?;
     review.unreviewed.into_iter().try_for_each(|it| sink.line(&ReportLine::Unreviewed(it)))?;
     review.setbacks.into_iter().try_for_each(|it| sink.line(&ReportLine::Setback(it)))
 }

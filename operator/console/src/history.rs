@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::streaming::Sink;
 
 /// One run of an object.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PastRun {
     /// Its place among the object's runs.
@@ -31,13 +31,15 @@ pub struct PastRun {
     /// The same beside its cap, for people.
     pub spend_summary: Option<String>,
     /// When it was created.
+    #[schemars(with = "Option<crate::looks::Moment>")]
     pub started_at: Option<Timestamp>,
     /// When it ended.
+    #[schemars(with = "Option<crate::looks::Moment>")]
     pub finished_at: Option<Timestamp>,
 }
 
 impl PastRun {
-    fn of(run: &Run) -> Self {
+    pub(crate) fn of(run: &Run) -> Self {
         let state = run.state();
         let (ending, finished_at) = state.ended.clone().unzip();
         let at_work =

@@ -1,10 +1,12 @@
 //! The HTTP API over runs, and what a client needs from either mode.
 
 mod account;
+pub mod api;
 mod backend;
 mod findings;
 mod history;
 mod logs;
+mod looks;
 mod messages;
 mod operations;
 mod progress;

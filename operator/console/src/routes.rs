@@ -10,6 +10,7 @@ use axum::response::Response;
 use axum::routing::get;
 use serde::{Deserialize, Serialize};
 
+use crate::looks::{self, Shelf};
 use crate::streaming::{Sink, bad_input, respond};
 use crate::{Summary, account, findings, logs, messages, progress, results};
 
@@ -44,6 +45,8 @@ pub enum View {
     Fingerprint,
     /// The content of [`Reading::artifact`].
     Artifact,
+    /// The answer to [`Reading::look`].
+    Look,
 }
 
 /// One request for a [`View`].
@@ -66,6 +69,8 @@ pub struct Reading {
     pub fingerprint: Option<String>,
     /// Artifact: its SHA-256 digest.
     pub artifact: Option<String>,
+    /// Look: one of the console's questions, as JSON.
+    pub look: Option<String>,
 }
 
 impl Reading {
@@ -77,21 +82,24 @@ impl Reading {
 
 /// The routes that read runs.
 pub fn routes(runs: Arc<Runs>) -> Router {
-    Router::new().route("/api/runs/{run}", get(read)).with_state(runs)
+    Router::new().route("/api/runs/{run}", get(read)).with_state((runs, Arc::default()))
 }
 
 async fn read(
-    State(runs): State<Arc<Runs>>,
+    State((runs, shelf)): State<(Arc<Runs>, Arc<Shelf>)>,
     Path(run): Path<String>,
     Query(reading): Query<Reading>,
 ) -> Response {
-    respond(move |sink| write(&runs, &run, &reading, sink)).await
+    respond(move |sink| write(&runs, &shelf, &run, &reading, sink)).await
 }
 
-fn write(runs: &Runs, run: &str, reading: &Reading, sink: &mut Sink) -> io::Result<()> {
+fn write(runs: &Runs, shelf: &Shelf, run: &str, reading: &Reading, sink: &mut Sink) -> io::Result<()> {
     let id = run.parse().map_err(bad_input)?;
     if reading.view == View::History {
         return crate::history::write(runs, id, sink);
+    }
+    if reading.view == View::Look && !runs.has(&id) {
+        return Err(crate::streaming::missing(format!("run {} is not kept", id.sequence)));
     }
     let run = runs.open(&id)?;
     let mut follower = run.follow();
@@ -117,6 +125,7 @@ fn write(runs: &Runs, run: &str, reading: &Reading, sink: &mut Sink) -> io::Resu
             sink.line(&run.knows_finding(reading.fingerprint.as_deref().unwrap_or_default())?)
         }
         View::Artifact => findings::write_artifact(&run, reading.artifact.as_deref(), sink),
+        View::Look => looks::write(&shelf.study(&run), reading.look.as_deref().unwrap_or_default(), sink),
         View::Logs => logs::write(&run, nodes.as_deref(), reading.follow, sink),
     }
 }

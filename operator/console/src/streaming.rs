@@ -16,6 +16,7 @@ use tokio::sync::mpsc;
 use crate::{Chunks, Feed};
 
 const CHUNK_BYTES: usize = 64 << 10;
+const RECONNECT_PAUSE: std::time::Duration = std::time::Duration::from_millis(50);
 
 /// The body of a response.
 #[derive(Debug)]
@@ -91,6 +92,7 @@ pub async fn respond(produce: impl FnOnce(&mut Sink) -> io::Result<()> + Send + 
 pub fn refusal(error: &io::Error) -> Response {
     let status = match error.kind() {
         ErrorKind::InvalidInput => StatusCode::BAD_REQUEST,
+        ErrorKind::NotFound => StatusCode::NOT_FOUND,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
     (status, error.to_string()).into_response()
@@ -99,6 +101,22 @@ pub fn refusal(error: &io::Error) -> Response {
 /// An error in what the client asked for.
 pub fn bad_input(message: impl Into<String>) -> io::Error {
     io::Error::new(ErrorKind::InvalidInput, message.into())
+}
+
+pub(crate) fn missing(message: impl Into<String>) -> io::Error {
+    io::Error::new(ErrorKind::NotFound, message.into())
+}
+
+/// Tries again whenever the connection is lost.
+pub async fn persist<T>(mut attempt: impl AsyncFnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match attempt().await {
+            Err(error) if error.kind() == ErrorKind::ConnectionReset => {
+                tokio::time::sleep(RECONNECT_PAUSE).await;
+            }
+            other => return other,
+        }
+    }
 }
 
 /// Reads what [`Sink::line`] wrote.
@@ -122,6 +140,11 @@ where
         return Ok(body.into_data_stream().map_err(cut).boxed());
     }
     let message = axum::body::to_bytes(body, CHUNK_BYTES).await.map_err(io::Error::other)?;
-    let kind = if status == StatusCode::BAD_REQUEST { ErrorKind::InvalidInput } else { ErrorKind::Other };
+    let kind = match status {
+        StatusCode::BAD_REQUEST => ErrorKind::InvalidInput,
+        StatusCode::NOT_FOUND => ErrorKind::NotFound,
+        StatusCode::FORBIDDEN => ErrorKind::PermissionDenied,
+        _ => ErrorKind::Other,
+    };
     Err(io::Error::new(kind, String::from_utf8_lossy(&message)))
 }

@@ -43,10 +43,10 @@ pub(crate) struct Standing<'a> {
     pub(crate) asset: Asset,
     /// How deep it has been taken.
     #[serde(skip_serializing_if = "Option::is_none")]
-    depth: Option<&'a str>,
+    pub(crate) depth: Option<&'a str>,
     /// What verifiers hold of that.
     #[serde(skip_serializing_if = "Option::is_none")]
-    verdict: Option<Verdict>,
+    pub(crate) verdict: Option<Verdict>,
 }
 
 impl Standing<'_> {
@@ -87,7 +87,7 @@ impl Record {
 #[derive(Clone, Debug)]
 pub(crate) struct Assets {
     mission: Arc<Mission>,
-    records: IndexMap<Key, Record>,
+    pub(crate) records: IndexMap<Key, Record>,
     /// For each kind.
     pub(crate) kinds: Vec<Kind>,
     /// For each goal.

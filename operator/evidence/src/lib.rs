@@ -9,6 +9,7 @@ mod flaws;
 mod goals;
 mod history;
 mod locator;
+mod map;
 mod pipeline;
 mod review;
 mod scope;
@@ -33,6 +34,7 @@ pub use crate::event::{
 use crate::findings::Findings;
 use crate::history::Rereads;
 pub use crate::history::{Circumstances, Comparison, Diff, Known, Register, Standing, Tracked};
+pub use crate::map::Mapped;
 pub use crate::review::{ReportHead, Review, Setback, markdown_block, markdown_inline};
 use crate::scope::Scope;
 pub use crate::tools::spec;
@@ -163,7 +165,8 @@ fn brief(text: &str) -> String {
     clip(text, 160)
 }
 
-fn clip(text: &str, chars: usize) -> String {
+/// Up to `chars` characters of `text`, and an ellipsis if it has more.
+pub fn clip(text: &str, chars: usize) -> String {
     text.char_indices().nth(chars).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 

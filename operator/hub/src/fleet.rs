@@ -9,7 +9,7 @@ use agentflow_link::Stream;
 use agentflow_plan::{Forest, Graft, NodeIx};
 use jiff::Timestamp;
 
-use crate::record::{Entry, Record};
+use crate::record::Record;
 use crate::{Excerpt, Run};
 
 /// How much of what a program said in earlier rounds its next one is handed.
@@ -18,13 +18,8 @@ const TRANSCRIPT_BYTES: u64 = 4 << 20;
 impl Run {
     /// The event at this place in the journal.
     pub fn fleet_event(&self, place: u64) -> io::Result<Event> {
-        let mut found = None;
-        self.journal.scan(place, place + 1, |entry: Entry, _| {
-            found = Some(entry.record);
-            Ok(())
-        })?;
-        let Some(Record::Fleet { fleet, .. }) = found else {
-            return Err(io::Error::other("the journal was changed while open"));
+        let Record::Fleet { fleet, .. } = self.record_at(place)? else {
+            return Err(crate::replay::changed());
         };
         Ok(*fleet)
     }
@@ -35,12 +30,10 @@ impl Run {
         from: u64,
         mut visit: impl FnMut(u64, Timestamp, Event) -> io::Result<()>,
     ) -> io::Result<u64> {
-        let end = self.state().journal_len;
-        self.journal.scan(from, end, |entry: Entry, place| match entry.record {
-            Record::Fleet { fleet, .. } => visit(place, entry.at, *fleet),
+        self.records(from, |place, at, record| match record {
+            Record::Fleet { fleet, .. } => visit(place, at, *fleet),
             _ => Ok(()),
-        })?;
-        Ok(end.max(from))
+        })
     }
 
     /// Empty for a Pipeline.

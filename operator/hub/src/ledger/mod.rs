@@ -1,6 +1,7 @@
 //! A run's model calls. Each is written down at its worst case before it is sent, and corrected afterwards.
 
 mod books;
+mod calls;
 mod hold;
 mod line;
 mod treasury;
@@ -20,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::books::Shortage;
 use self::books::{Books, OpenCall, Scope};
 pub(crate) use self::books::{LastCall, Payer};
+pub use self::calls::{Call, Calls};
 pub(crate) use self::hold::Hold;
 use self::line::{Event, Line};
 pub use self::treasury::{Amount, BudgetStanding, SpendItem, SpendReport};

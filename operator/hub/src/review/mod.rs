@@ -66,6 +66,11 @@ impl Run {
         }))
     }
 
+    /// A copy of its evidence, as its report has it.
+    pub fn evidence(&self) -> Option<Evidence> {
+        self.moment().map(|moment| moment.evidence)
+    }
+
     /// Whether it is a review that is not complete, as even a run that has completed can be.
     pub fn has_left_unreviewed(&self) -> bool {
         self.moment().is_some_and(|moment| !moment.head.complete)

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use agentflow_agents::serving::{Request, result};
 use axum::Json;
 use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
@@ -13,8 +14,6 @@ use serde_json::{Value, json};
 
 use super::Guest;
 
-/// The first is offered to a client that asks for none of them.
-const VERSIONS: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
 /// HTTP clients give up on a reply that is silent for minutes, as that of a `join` would be.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
@@ -22,34 +21,19 @@ pub(crate) fn serve(guest: Arc<Guest>, method: &Method, body: &[u8]) -> Response
     if method != Method::POST {
         return StatusCode::METHOD_NOT_ALLOWED.into_response();
     }
-    let Ok(mut request @ Value::Object(_)) = serde_json::from_slice(body) else {
-        return (StatusCode::BAD_REQUEST, error(&Value::Null, -32700, "this is not a JSON object"))
-            .into_response();
-    };
-    let (id, params) = (request["id"].take(), request["params"].take());
-    let result = match request["method"].as_str().filter(|_| !id.is_null()) {
-        None => return StatusCode::ACCEPTED.into_response(),
-        Some("initialize") => json!({
-            "protocolVersion": VERSIONS.into_iter().find(|it| params["protocolVersion"] == *it).unwrap_or(VERSIONS[0]),
-            "capabilities": {"tools": {}},
-            "serverInfo": {"name": "agentflow", "version": env!("CARGO_PKG_VERSION")},
-        }),
-        Some("ping") => json!({}),
-        Some("tools/list") => {
+    match Request::read(body, None) {
+        Request::Notification => StatusCode::ACCEPTED.into_response(),
+        Request::Answered(reply) => Json(reply).into_response(),
+        Request::Unreadable(error) => (StatusCode::BAD_REQUEST, Json(error)).into_response(),
+        Request::List(id) => {
             let offered = guest.tools.iter().filter(|tool| !tool.parameters.is_null());
             let tools = offered.map(
                 |it| json!({"name": it.name, "description": it.description, "inputSchema": it.parameters}),
             );
-            json!({"tools": tools.collect::<Value>()})
+            Json(result(&id, &json!({"tools": tools.collect::<Value>()}))).into_response()
         }
-        Some("tools/call") => return call(guest, id, params),
-        Some(other) => return error(&id, -32601, &format!("there is no method `{other}`")).into_response(),
-    };
-    Json(json!({"jsonrpc": "2.0", "id": id, "result": result})).into_response()
-}
-
-fn error(id: &Value, code: i32, message: &str) -> Json<Value> {
-    Json(json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}))
+        Request::Call(id, params) => call(guest, id, params),
+    }
 }
 
 fn call(guest: Arc<Guest>, id: Value, params: Value) -> Response {
@@ -58,7 +42,7 @@ fn call(guest: Arc<Guest>, id: Value, params: Value) -> Response {
         let name = params["name"].as_str().unwrap_or_default().replace('.', "_");
         let (texts, failed) = guest.call(&name, params["arguments"].clone()).await;
         let content: Value = texts.into_iter().map(|text| json!({"type": "text", "text": text})).collect();
-        json!({"jsonrpc": "2.0", "id": id, "result": {"content": content, "isError": failed}})
+        result(&id, &json!({"content": content, "isError": failed}))
     };
     let events = stream::unfold(Some((answer.boxed(), token, 1_u64)), |state| async {
         let (mut answer, token, progress) = state?;

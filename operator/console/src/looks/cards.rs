@@ -1,0 +1,289 @@
+//! What a node, a group or a child shows on a map, with the times that a replay needs.
+
+use std::borrow::Cow;
+use std::io;
+
+use agentflow_crds::{Agent, Counts, Phase, Reason, Spend};
+use agentflow_fleet::{self as fleet, ChildKind, ChildStatus};
+use agentflow_hub::Run;
+use agentflow_plan::{NodeIx, NodeStatus};
+use jiff::Timestamp;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use strum::VariantArray;
+
+use super::Moment;
+use super::chronicle::{Chronicle, End, Span};
+use super::events::line;
+use super::layout::{Shape, Slot};
+
+const ATTEMPTS_SHOWN: usize = 20;
+const POINTS: usize = 40;
+const RESULT_BYTES: u64 = 1 << 10;
+
+/// Where one node stands.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Status(pub(super) NodeStatus);
+
+impl JsonSchema for Status {
+    fn schema_name() -> Cow<'static, str> {
+        "NodeStatus".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "enum": NodeStatus::VARIANTS})
+    }
+}
+
+/// A node, a group of nodes or a child.
+#[skip_serializing_none]
+#[derive(Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Card {
+    pub(super) id: String,
+    shape: Shape,
+    /// A bundle's first and last entry.
+    label: Option<String>,
+    /// The workflow that it is a part of.
+    frame: Option<String>,
+    /// The cards that it depends on.
+    after: Vec<String>,
+    /// The cards that its failure starts again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    restarts: Vec<String>,
+    agent: Option<Agent>,
+    model: Option<String>,
+    status: Status,
+    counts: Counts,
+    spend: Option<Spend>,
+    started_at: Option<Moment>,
+    finished_at: Option<Moment>,
+    /// The first line of its output, or why it failed.
+    result: Option<String>,
+    reason: Option<Reason>,
+    /// Present while it, or a node in it, waits for a person.
+    awaiting_approval: Option<bool>,
+    /// A node's last 20.
+    attempts: Vec<Attempt>,
+    /// How far the nodes of any other shape had come, from each time on.
+    progress: Vec<Point>,
+    pub(super) child: Option<Child>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Attempt {
+    number: u32,
+    started_at: Moment,
+    finished_at: Option<Moment>,
+    status: Status,
+    reason: Option<Reason>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+struct Point {
+    at: Moment,
+    running: u32,
+    completed: u32,
+    failed: u32,
+    cancelled: u32,
+}
+
+/// How an Agentiflow's unit or workflow was dispatched.
+#[skip_serializing_none]
+#[derive(Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Child {
+    kind: ChildKind,
+    /// Its agent or workflow in the pool, or the file of a generated workflow.
+    name: String,
+    parent: String,
+    /// 1 for a child of the lead.
+    depth: u32,
+    round: u32,
+    /// The start of its prompt.
+    task: String,
+    dispatched_at: Moment,
+    ended_at: Option<Moment>,
+    status: ChildStatus,
+    /// Why it did not end well.
+    message: Option<String>,
+    /// How many messages it has sent.
+    sent: u32,
+    received: u32,
+}
+
+impl End {
+    fn status(self) -> NodeStatus {
+        match self.failure {
+            None => NodeStatus::Completed,
+            Some(Reason::Stopped) => NodeStatus::Cancelled,
+            Some(_) => NodeStatus::Failed,
+        }
+    }
+}
+
+impl From<&Span> for Attempt {
+    fn from(span: &Span) -> Self {
+        Self {
+            number: span.number,
+            started_at: Moment(span.at),
+            finished_at: span.end.map(|end| Moment(end.at)),
+            status: Status(span.end.map_or(NodeStatus::Running, End::status)),
+            reason: span.end.and_then(|end| end.failure),
+        }
+    }
+}
+
+/// Makes cards from a copy of the nodes' statuses, so that the run is not held up.
+pub(super) struct Dealer<'a> {
+    pub(super) run: &'a Run,
+    pub(super) chronicle: &'a mut Chronicle,
+    pub(super) statuses: Vec<NodeStatus>,
+    gates: Vec<NodeIx>,
+}
+
+impl<'a> Dealer<'a> {
+    pub(super) fn new(run: &'a Run, chronicle: &'a mut Chronicle) -> Self {
+        let state = run.state();
+        let statuses = run.graph.nodes().map(|node| state.progress.status(node)).collect();
+        Self { run, chronicle, statuses, gates: gates(run) }
+    }
+
+    pub(super) fn card(&mut self, slot: Slot) -> io::Result<Card> {
+        let graph = &self.run.graph;
+        let nodes: Vec<_> = slot
+            .nodes
+            .clone()
+            .filter(|at| *at < self.statuses.len())
+            .filter_map(|at| graph.node(at))
+            .collect();
+        let mut counts = Counts::default();
+        for node in &nodes {
+            counts.add(self.statuses[node.index()].phase());
+        }
+        let only = nodes.first().copied().filter(|_| slot.shape == Shape::Node);
+        let status = only.map_or_else(|| status_of(&counts), |node| self.statuses[node.index()]);
+        let task = nodes
+            .first()
+            .filter(|_| matches!(slot.shape, Shape::Node | Shape::Group))
+            .map(|it| graph.task(*it));
+        let spans = || nodes.iter().flat_map(|node| self.chronicle.attempts(*node));
+        let started_at = spans().map(|span| Moment(span.at)).min();
+        let last_end = spans().filter_map(|span| span.end).max_by_key(|end| end.place);
+        let is_over = status.phase().is_terminal();
+        let own = only.map_or(&[][..], |node| self.chronicle.attempts(node));
+        let attempts = own[own.len().saturating_sub(ATTEMPTS_SHOWN)..].iter().map(Attempt::from).collect();
+        // A group has no one result, while a workflow's is that of the node that ended last.
+        let end = last_end.filter(|_| is_over && matches!(slot.shape, Shape::Node | Shape::Workflow));
+        Ok(Card {
+            agent: task.as_ref().map(|task| task.agent),
+            model: task.and_then(|task| task.model.clone()),
+            status: Status(status),
+            counts,
+            spend: nodes.iter().filter_map(|node| self.run.ledger.spend_of(*node)).reduce(Spend::plus),
+            started_at,
+            finished_at: last_end.filter(|_| is_over).map(|end| Moment(end.at)),
+            reason: end.and_then(|end| end.failure),
+            awaiting_approval: self
+                .gates
+                .iter()
+                .any(|gate| slot.nodes.contains(&gate.index()))
+                .then_some(true),
+            attempts,
+            progress: if only.is_some() { Vec::new() } else { self.progress(&nodes) },
+            result: end.map(|end| self.result(end)).transpose()?.flatten(),
+            child: None,
+            id: slot.id,
+            shape: slot.shape,
+            label: slot.label,
+            frame: slot.frame,
+            after: slot.after,
+            restarts: slot.restarts,
+        })
+    }
+
+    pub(super) fn child_card(&mut self, slot: Slot, child: fleet::Child) -> io::Result<Card> {
+        let (sent, received) = self.chronicle.mail.traffic(&slot.id);
+        let card = self.card(slot)?;
+        let live = if card.started_at.is_some() { ChildStatus::Running } else { ChildStatus::Pending };
+        let child = Child {
+            kind: child.dispatch.kind,
+            name: child.dispatch.name,
+            parent: child.dispatch.parent,
+            depth: child.depth,
+            round: child.round,
+            task: line(&child.dispatch.prompt),
+            dispatched_at: Moment(child.at),
+            ended_at: child.ended.map(|(_, at)| Moment(at)),
+            status: child.ended.map_or(live, |(status, _)| status),
+            message: child.message.as_deref().map(line),
+            sent,
+            received,
+        };
+        Ok(Card { child: Some(child), ..card })
+    }
+
+    fn result(&mut self, end: End) -> io::Result<Option<String>> {
+        if let Some(known) = self.chronicle.results.get(&end.place) {
+            return Ok(known.clone());
+        }
+        let attempt = self.run.attempt_at(end.place)?;
+        // A log that was deleted must not take the whole map with it.
+        let output = || attempt.output()?.head(RESULT_BYTES).text().ok();
+        let text = attempt.outcome.failure.as_ref().map(|failure| failure.message.clone()).or_else(output);
+        let result = text.and_then(|text| text.lines().find(|it| !it.trim().is_empty()).map(line));
+        self.chronicle.results.insert(end.place, result.clone());
+        Ok(result)
+    }
+
+    /// A node counts as what its latest attempt by then was.
+    fn progress(&self, nodes: &[NodeIx]) -> Vec<Point> {
+        let mut moves: Vec<(u64, Timestamp, Phase, Phase)> = Vec::new();
+        for node in nodes {
+            let mut was = Phase::Pending;
+            for span in self.chronicle.attempts(*node) {
+                let end = span.end.map(|end| (end.place, end.at, end.status().phase()));
+                for (place, at, phase) in [(span.place, span.at, Phase::Running)].into_iter().chain(end) {
+                    moves.push((place, at, std::mem::replace(&mut was, phase), phase));
+                }
+            }
+        }
+        moves.sort_unstable_by_key(|(place, ..)| *place);
+        let (stride, mut counts, mut points) = (moves.len().div_ceil(POINTS - 2), [0_u32; 6], Vec::new());
+        for (index, (_, at, from, to)) in moves.iter().enumerate() {
+            counts[*from as usize] = counts[*from as usize].saturating_sub(1);
+            counts[*to as usize] += 1;
+            if index % stride == 0 || index + 1 == moves.len() {
+                let [running, completed, failed, cancelled] =
+                    [Phase::Running, Phase::Completed, Phase::Failed, Phase::Cancelled]
+                        .map(|it| counts[it as usize]);
+                points.push(Point { at: Moment(*at), running, completed, failed, cancelled });
+            }
+        }
+        points
+    }
+}
+
+/// The nodes that wait for a person.
+pub(super) fn gates(run: &Run) -> Vec<NodeIx> {
+    run.state()
+        .running
+        .keys()
+        .copied()
+        .filter(|node| run.graph.task(*node).agent.to_string() == "approval")
+        .collect()
+}
+
+fn status_of(counts: &Counts) -> NodeStatus {
+    match counts {
+        Counts { total: 1.., pending, .. } if *pending == counts.total => NodeStatus::Pending,
+        Counts { running: 1.., .. } | Counts { pending: 1.., .. } => NodeStatus::Running,
+        Counts { failed: 1.., .. } => NodeStatus::Failed,
+        Counts { cancelled: 1.., .. } => NodeStatus::Cancelled,
+        Counts { completed: 0, skipped: 1.., .. } => NodeStatus::Skipped,
+        _ => NodeStatus::Completed,
+    }
+}
