@@ -1,0 +1,53 @@
+// What a card showed at the clock's moment. What was recorded without a time appears only once the card has ended.
+
+/**
+ * @param {import("./clock.js").Clock} clock
+ * @returns {{status: string, counts: object, elapsed?: number, result?: string, spend?: object, attempt?: number}}
+ */
+export function cardAt(card, clock) {
+  const elapsed = clock.hasReached(card.startedAt)
+    ? Math.min(card.finishedAt ?? Infinity, clock.shown) - card.startedAt
+    : undefined;
+  const attempt = card.attempts?.findLast((candidate) => clock.hasReached(candidate.startedAt));
+  const known = { elapsed, attempt: attempt?.number, counts: card.counts };
+  if (clock.at == null || clock.hasReached(card.child?.endedAt ?? card.finishedAt)) {
+    return {
+      ...known,
+      status: presentStatus(card),
+      result: card.result ?? card.child?.message,
+      spend: card.spend,
+    };
+  }
+  if (card.shape !== "node")
+    return { ...known, status: elapsed == null ? "pending" : "running", counts: countsAt(card, clock) };
+  if (!attempt) return { ...known, status: "pending" };
+  return { ...known, status: clock.hasReached(attempt.finishedAt) ? attempt.status : "running" };
+}
+
+export function presentStatus(card) {
+  if (card.awaitingApproval) return "waiting";
+  return ["abandoned", "interrupted"].includes(card.child?.status) ? card.child.status : card.status;
+}
+
+function countsAt({ counts: { total }, progress = [] }, clock) {
+  const {
+    running = 0,
+    completed = 0,
+    failed = 0,
+    cancelled = 0,
+  } = progress.findLast((point) => clock.hasReached(point.at)) ?? {};
+  return {
+    total,
+    running,
+    completed,
+    failed,
+    cancelled,
+    pending: total - running - completed - failed - cancelled,
+  };
+}
+
+/** The round that was the latest at `time`. */
+export const roundAt = (rounds, time) => rounds.findLast((round) => round.startedAt <= time) ?? rounds[0];
+
+/** Rounds are recorded from 0, and people count them from 1. */
+export const roundName = (number) => `Round ${number + 1}`;
