@@ -10,6 +10,7 @@ mod cases;
 mod clients;
 mod cluster;
 mod conformance;
+mod console;
 mod crashes;
 mod data;
 mod docker;

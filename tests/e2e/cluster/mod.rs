@@ -4,6 +4,7 @@ mod access;
 mod agents;
 mod applying;
 mod chart;
+mod console;
 mod deletion;
 mod dns;
 mod example;

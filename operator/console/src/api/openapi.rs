@@ -56,7 +56,13 @@ fn describe(operation: &Operation, generator: &mut SchemaGenerator) -> Value {
     let shape = (operation.output)(generator);
     let content = match operation.media {
         Media::Json => json!({"application/json": {"schema": shape}}),
-        Media::Events => json!({"text/event-stream": {"schema": {"type": "string"}, "x-event-data": shape}}),
+        Media::Events => {
+            let data =
+                json!({"type": "string", "contentMediaType": "application/json", "contentSchema": shape});
+            let is_last = json!({"properties": {"event": {"enum": ["end", "error"]}}});
+            let event = json!({"type": "object", "anyOf": [{"properties": {"data": data}}, is_last]});
+            json!({"text/event-stream": {"schema": event}})
+        }
         Media::File => json!({"application/octet-stream": {}}),
     };
     let mut described = json!({

@@ -41,7 +41,9 @@ impl At<'_> {
                 .map(String::from)
                 .ok_or_else(|| conflict(format!("{key} has no run{why}")));
         };
-        let sequence = asked.parse().map_err(|_| bad_input("run: must be a run's number or id"))?;
+        let sequence = asked
+            .parse()
+            .map_err(|_| missing(format!("{key} has no run `{asked}`; give a number or an id")))?;
         Ok(RunId { owner: object.uid().into(), sequence }.to_string())
     }
 

@@ -184,11 +184,11 @@ fn describe(record: &Record) -> String {
 
 fn describe_fleet(event: &Fleet) -> String {
     match event {
-        Fleet::RoundBegan { round, .. } => format!("Round {round} began"),
+        Fleet::RoundBegan { round, .. } => format!("Round {} began", round + 1),
         Fleet::LeadLost { message } => format!("The lead was lost: {message}"),
         Fleet::RoundEnded { round, outcome, decision, message, .. } => {
             let said = message.as_ref().or(Some(decision).filter(|it| !it.is_empty()));
-            format!("Round {round} ended as {outcome}{}", because(said))
+            format!("Round {} ended as {outcome}{}", round + 1, because(said))
         }
         Fleet::Dispatched(it) => {
             format!("Dispatched by {}{}", it.parent, because(Some(&it.prompt).filter(|it| !it.is_empty())))

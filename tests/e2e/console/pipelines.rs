@@ -1,0 +1,131 @@
+//! Following, reading and steering a Pipeline.
+
+use serde_json::{Value, json};
+
+use super::{card, column};
+use crate::conformance::pipeline;
+use crate::support::{Lab, gate, kill};
+
+const TEST: &str = "pipelines/default/test";
+
+#[test]
+fn a_run_is_pushed_and_picked_up_again_after_the_host_has_died() {
+    let lab = Lab::new();
+    let console = lab.console("");
+    let mut lists = console.try_get("objects/stream?phase=Completed").events();
+    assert_eq!(lists.next().unwrap().1["total"], 0);
+    let nodes = json!([
+        {"id": "first", "prompt": "seq 100000"},
+        {"id": "each", "prompt": "echo {{ item.number }}", "fanout": {"count": 3}, "dependsOn": ["first"]},
+        {"id": "slow", "prompt": format!("echo waiting; {}", gate("go")), "dependsOn": ["each"]},
+        {"id": "aside", "prompt": "true"},
+    ]);
+    console.apply(&pipeline("test", json!({"nodes": nodes})));
+    console.get_when(&format!("{TEST}/text?node=slow&stream=stdout"), |part| part["text"] == "waiting\n");
+    console.get_when(&format!("{TEST}/run"), |scene| scene["head"]["counts"]["completed"] == 5);
+
+    let mut events = console.try_get(&format!("{TEST}/stream")).events();
+    let (_, scene) = events.next().unwrap();
+    assert_eq!(
+        (&scene["full"], column(&scene["cards"], "shape")),
+        (&json!(true), json!(["node", "group", "node", "node"]))
+    );
+    let each = card(&scene, "each");
+    assert_eq!((&each["after"], &each["progress"][5]["completed"]), (&json!(["first"]), &json!(3)));
+    let cursor = scene["cursor"].as_str().unwrap();
+    let stays = console.try_get(&format!("{TEST}/stream?after={cursor}")).events().next().unwrap().1;
+    assert_eq!((&stays["full"], &stays["cards"]), (&json!(false), &json!([])));
+    assert_eq!(console.get(&format!("{TEST}/wait?until=changed&after=earlier"))["cursor"], cursor);
+    assert_eq!(console.get(&format!("{TEST}/wait?seconds=1"))["happened"], Value::Null);
+
+    assert_eq!(console.try_get(&format!("{TEST}/retry")).status, 405);
+    console.try_post(&format!("{TEST}/retry"), &json!({})).refuses(400, "still running");
+    kill(lab.host_pid());
+    assert_eq!([events.last().unwrap().0, lists.last().unwrap().0], ["error"; 2]);
+    let mut lists = console.try_get("objects/stream?phase=Completed").events();
+    let mut events = console.try_get(&format!("{TEST}/stream?after={cursor}")).events();
+    events.next().unwrap();
+    lab.write("go", "");
+    let events: Vec<_> = events.collect();
+    let [.., (_, last), (end, _)] = &events[..] else { panic!("{events:?}") };
+    assert_eq!((&last["head"]["phase"], &**end), (&json!("Completed"), "end"));
+    let changed = events.iter().flat_map(|(_, scene)| scene["cards"].as_array()).flatten();
+    assert_eq!(
+        changed.map(|card| json!([card["id"], card["status"]])).collect::<Value>(),
+        json!([["slow", "completed"]])
+    );
+    assert_eq!(column(&last["criticalPath"], "card"), json!(["first", "each", "slow"]));
+    assert!(lists.any(|(_, list)| list["items"][0]["name"] == "test"));
+
+    let tail = console.get(&format!("{TEST}/text?node=first&stream=stdout&limit=13"));
+    assert_eq!((&tail["text"], &tail["size"]), (&json!("99999\n100000\n"), &json!(588_895)));
+    let before =
+        console.get(&format!("{TEST}/text?node=first&stream=stdout&limit=6&before={}", tail["from"]));
+    assert_eq!(before["text"], "99998\n");
+    let members = console.get(&format!("{TEST}/nodes?card=each&offset=1"));
+    assert_eq!((column(&members["items"], "result"), &members["total"]), (json!(["2", "3"]), &json!(3)));
+    let ends = console.get(&format!("{TEST}/events?type=attempt_ended,run_ended&limit=2"));
+    assert_eq!(column(&ends["items"], "text"), json!(["Attempt 1 completed", "The run ended as Completed"]));
+    console.try_get(&format!("{TEST}/node?node=slwo")).refuses(404, "did you mean `slow`");
+    console.try_get(&format!("{TEST}/nodes?limit=0")).refuses(400, "limit: must be from 1");
+}
+
+#[test]
+fn a_run_is_approved_stopped_retried_and_run_again() {
+    let lab = Lab::new();
+    let console = lab.console("");
+    let callee =
+        pipeline("callee", json!({"template": true, "nodes": [{"id": "inner", "prompt": "echo called"}]}));
+    let nodes = json!([
+        {"id": "list", "prompt": "echo '[1, 2]'"},
+        {"id": "call", "agent": "pipeline", "pipeline": {"name": "callee"}, "dependsOn": ["list"]},
+        {"id": "each", "prompt": "true", "fanout": {"items": "nodes.list.json"}, "dependsOn": ["list", "call"]},
+        {"id": "ask", "agent": "approval", "prompt": "Say {{ inputs.word }}?", "dependsOn": ["each"]},
+        {"id": "say", "prompt": format!("{}; echo {{{{ inputs.word }}}}", gate("go")), "dependsOn": ["ask"]},
+    ]);
+    console.apply(&callee);
+    console.apply(&pipeline("test", json!({"inputs": {"word": {"default": "one"}}, "nodes": nodes})));
+    let act = |verb: &str, body: Value| console.post(&format!("{TEST}/{verb}"), &body)["message"].take();
+    let await_gate = || {
+        assert_eq!(console.get(&format!("{TEST}/wait?until=approval&seconds=200"))["gates"], json!(["ask"]))
+    };
+
+    await_gate();
+    let scene = console.get(&format!("{TEST}/run"));
+    assert_eq!(
+        (&card(&scene, "ask")["awaitingApproval"], &card(&scene, "each")["counts"]["completed"]),
+        (&json!(true), &json!(2))
+    );
+    assert_eq!(
+        (&card(&scene, "call#1")["after"], &card(&scene, "call#1.inner")["frame"]),
+        (&json!(["call"]), &json!("call#1"))
+    );
+    assert_eq!(console.get(&format!("{TEST}/text?node=ask&stream=prompt"))["text"], "Say one?");
+    assert_eq!(act("approve", json!({"comment": "Go on."})), "ask approved");
+    console.try_post(&format!("{TEST}/approve"), &json!({})).refuses(409, "no gate");
+    console.get_when(&format!("{TEST}/node?node=say"), |node| node["card"]["status"] == "running");
+    assert_eq!(act("stop", json!({"node": "say"})), "stopped");
+    console.ended(TEST);
+    lab.write("go", "");
+    assert_eq!(act("retry", json!({})), "retried");
+    assert_eq!(console.ended(TEST)["phase"], "Completed");
+    assert_eq!(
+        column(&console.get(&format!("{TEST}/node?node=say"))["attempts"], "status"),
+        json!(["cancelled", "completed"])
+    );
+
+    console.try_post(&format!("{TEST}/rerun"), &json!({"inputs": {"wrod": "x"}})).refuses(400, "wrod");
+    assert_eq!(act("rerun", json!({"inputs": {"word": "two"}})), "started afresh");
+    await_gate();
+    assert_eq!(console.get(&format!("{TEST}/text?node=ask&stream=prompt"))["text"], "Say two?");
+    assert_eq!(act("stop", json!({"now": true})), "stopped");
+    assert_eq!(
+        column(&console.get(&format!("{TEST}/runs"))["items"], "phase"),
+        json!(["Cancelled", "Completed"])
+    );
+    assert_eq!(console.get(&format!("{TEST}/text?node=say&run=1"))["text"], "one");
+    console.try_get(&format!("{TEST}/run?run=3")).refuses(404, "not kept");
+    console.try_get("pipelines/default/callee/run").refuses(409, "has no run");
+    assert_eq!(column(&console.get("objects?search=TES")["items"], "name"), json!(["test"]));
+    assert_eq!(console.get("objects")["total"], 2);
+}
