@@ -1,8 +1,11 @@
 //! Resource types, their validation, and reading manifests.
 
+mod approval;
 mod budget;
+mod cache;
 mod changed;
 mod check;
+mod control;
 mod criterion;
 mod definition;
 mod docker_options;
@@ -11,6 +14,7 @@ pub mod flow;
 mod free_form;
 mod hosts;
 mod inputs;
+mod legacy_container;
 mod limits;
 pub mod manifest;
 mod money;
@@ -18,7 +22,9 @@ mod named_origin;
 mod names;
 mod node;
 mod not_executed;
+mod optimizer;
 mod origin;
+mod output_schema;
 mod overlay;
 pub mod paths;
 mod pipeline;
@@ -38,12 +44,14 @@ mod workers;
 mod workspace;
 mod wrapper;
 
+pub use approval::Approval;
 pub use budget::{Budget, Budgets, Price, Rates, Tier};
 pub use changed::{Change, ChangeList, Changed, ChangedFile, ChangedFiles, Changes, Fate, Since};
+pub use control::{Call, Quorum};
 pub use criterion::{Criterion, CriterionKind};
 pub use definition::{crds, crds_yaml};
 pub use docker_options::{ContainerEngine, DockerOptions, Pull};
-pub use fanout::{Axis, Batches, Derived, Fanout, GroupBy};
+pub use fanout::{Axis, Batches, Derived, Fanout, FindingsSource, GroupBy};
 pub use free_form::FreeForm;
 pub use hosts::HostRule;
 pub use inputs::{Input, InputType, InputValues, Inputs, Rerun};
@@ -52,9 +60,11 @@ pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, 
 pub use k8s_openapi::jiff;
 pub use limits::{Allowance, Limits, NamespaceBudget, NamespaceLimits, Period};
 pub use money::{Spend, Usage, Usd};
-pub use names::namespace as check_namespace;
+pub use names::{namespace as check_namespace, runnable as check_name};
 pub use node::*;
+pub use optimizer::{Optimization, Optimizer, RoundScore};
 pub use origin::{Cause, Lane, Origin, PullRequest};
+pub use output_schema::{MAX_JSON_BYTES, OutputSchema, Validator, parse_answer};
 pub use pipeline::{Pipeline, PipelineSpec};
 pub use posting::{Channel, Delivery, DeliveryState, GitHub, Notify, Recipient, Reporting};
 pub use problem::{FieldPath, Problem, suggest};

@@ -36,7 +36,7 @@ pub struct PipelineSpec {
     pub budget: Option<Budget>,
     /// Models' prices, which replace those that agentflow comes with.
     pub pricing: Option<Vec<Price>>,
-    /// True makes it a workflow for an Agentiflow to start. It never runs by itself.
+    /// True makes it a workflow for an Agentiflow or another Pipeline to start. It never runs by itself.
     pub template: Option<bool>,
     /// Holds new launches and lets running nodes finish. An edit takes effect in the current run.
     pub suspend: Option<bool>,
@@ -50,6 +50,14 @@ pub struct PipelineSpec {
     /// How often a node with `onFailureRestart` may run. Defaults to 10.
     #[schemars(range(min = 1))]
     pub max_iterations: Option<u32>,
+    /// The agent that edits the graph between rounds. Its settings come from the defaults.
+    pub optimizer: Option<crate::Optimizer>,
+    /// How many rounds run the graph. The best one's result is the run's. Defaults to 1.
+    #[schemars(range(min = 1, max = 100))]
+    pub n_run: Option<u32>,
+    /// The nodes that the optimizer may change. Defaults to those that call a model, so scripts are fixed.
+    #[schemars(length(min = 1))]
+    pub optimize_nodes: Option<Vec<String>>,
     /// Posts each run's results to its commit and pull request. An edit starts no run.
     pub report: Option<Box<crate::Reporting>>,
     /// Posts a signed summary when a run ends. An edit starts no run.
@@ -79,8 +87,13 @@ impl PipelineSpec {
 
     /// Whether a node or a default says `findings: true`.
     pub fn files_findings(&self) -> bool {
+        self.any_settings(|it| it.findings == Some(true))
+    }
+
+    /// Whether the settings of a node or a default pass `test`.
+    pub fn any_settings(&self, test: impl Fn(&Settings) -> bool) -> bool {
         let defaults = self.node_defaults.iter().chain(self.agent_defaults.iter().flat_map(BTreeMap::values));
-        defaults.chain(self.nodes.iter().map(|node| &node.settings)).any(|it| it.findings == Some(true))
+        defaults.chain(self.nodes.iter().map(|node| &node.settings)).any(test)
     }
 
     /// `maxIterations`, or its default.

@@ -57,6 +57,8 @@ pub struct Status {
     /// How far `report` and `notify` have come: for the latest runs, and for others that are not delivered.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deliveries: Vec<crate::Delivery>,
+    /// For a Pipeline with `nRun`: how each round went.
+    pub optimization: Option<Box<crate::Optimization>>,
     /// What only an Agentiflow has.
     #[serde(flatten)]
     pub flow: FlowStatus,
@@ -146,6 +148,12 @@ pub enum Reason {
     Incomplete,
     /// The attempt printed more than a run keeps.
     OutputTooLarge,
+    /// The list for a run-time fan-out could not be made.
+    FanoutFailed,
+    /// A gate waits for a person's answer.
+    AwaitingApproval,
+    /// Someone said no at a gate.
+    Rejected,
     /// The prompt could not be rendered.
     TemplateError,
     /// The program could not be started.
@@ -168,6 +176,8 @@ pub enum Reason {
     BudgetUnenforceable,
     /// A node of the run failed.
     NodeFailed,
+    /// The optimizer gave no edit that could be taken.
+    OptimizerFailed,
     /// The spec cannot run.
     InvalidSpec,
     /// An object that the spec names does not exist.
@@ -184,7 +194,7 @@ pub enum Reason {
     StateLost,
     /// The run's journal cannot be written.
     StorageFailed,
-    /// The Pipeline is a workflow for Agentiflows, and has no run of its own.
+    /// The Pipeline is a workflow for others to start, and has no run of its own.
     Template,
 }
 

@@ -56,12 +56,12 @@ spec:
             description: One node. Applied by hand, it is a run of that node alone.
             properties:
               agent:
-                description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell` or `python`.'
+                description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`.'
                 maxLength: 100
                 type: string
                 x-kubernetes-validations:
-                - message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python` or `sync`
-                  rule: self.trim() in ['codex','claude','kimi','pi','builtin','shell','python','sync'] || self.contains('{{')
+                - message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`
+                  rule: self.trim() in ['codex','claude','kimi','pi','builtin','shell','python','sync','approval','pipeline'] || self.contains('{{')
               auth:
                 description: How an agent's calls are paid for.
                 enum:
@@ -90,6 +90,14 @@ spec:
                     pattern: '[0-9] *[A-Za-z]'
                     type: string
                 type: object
+              cache:
+                description: True takes the result of an earlier run that had the same launch and `cacheFiles`, if there is one.
+                type: boolean
+              cacheFiles:
+                description: The files, directories and globs, relative to `workingDir`, on which a cached result depends.
+                items:
+                  type: string
+                type: array
               capture:
                 description: 'What becomes the node''s output: `final`, the default, or `trace`, which is all of stdout.'
                 maxLength: 100
@@ -220,6 +228,12 @@ spec:
                 items:
                   type: string
                 type: array
+              outputKey:
+                description: Publishes the output under this name in the `outputs` of `--output json`.
+                type: string
+              outputSchema:
+                description: A JSON Schema that the output must fit. An agent is told it, and is asked again when its answer does not.
+                x-kubernetes-preserve-unknown-fields: true
               pricing:
                 description: Models' prices, which replace those that agentflow comes with.
                 items:
@@ -1133,6 +1147,103 @@ spec:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              optimization:
+                description: 'For a Pipeline with `nRun`: how each round went.'
+                nullable: true
+                properties:
+                  best:
+                    description: The round whose result is the run's.
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  rounds:
+                    description: Those that have ended.
+                    items:
+                      description: How one round went.
+                      properties:
+                        round:
+                          description: From 1.
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        seconds:
+                          description: For how long some node of it was at work.
+                          format: double
+                          type: number
+                        spend:
+                          description: What its nodes used, without the optimizer.
+                          properties:
+                            tokens:
+                              description: Input and output tokens, cached ones included. Null when any part is unknown.
+                              minimum: 0.0
+                              type: integer
+                            usd:
+                              description: Dollars. Null when any part of the cost is unknown.
+                              maximum: 1000000000.0
+                              minimum: 0.0
+                              type: number
+                          type: object
+                        success:
+                          description: Whether it would have completed as a run of its own.
+                          type: boolean
+                        units:
+                          description: Its nodes, by phase.
+                          properties:
+                            cancelled:
+                              description: Stopped by request.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            completed:
+                              description: Ended well.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            failed:
+                              description: Ended badly.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            pending:
+                              description: Not started.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            running:
+                              description: At work.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            skipped:
+                              description: Never ran, because of another node.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            total:
+                              description: All of them.
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - cancelled
+                          - completed
+                          - failed
+                          - pending
+                          - running
+                          - skipped
+                          - total
+                          type: object
+                      required:
+                      - round
+                      - seconds
+                      - spend
+                      - success
+                      - units
+                      type: object
+                    type: array
+                required:
+                - rounds
+                type: object
               output:
                 description: 'For a Unit: the start of its output.'
                 type: string
@@ -1158,6 +1269,9 @@ spec:
                 - Interrupted
                 - Incomplete
                 - OutputTooLarge
+                - FanoutFailed
+                - AwaitingApproval
+                - Rejected
                 - TemplateError
                 - LaunchFailed
                 - Lost
@@ -1169,6 +1283,7 @@ spec:
                 - BudgetLow
                 - BudgetUnenforceable
                 - NodeFailed
+                - OptimizerFailed
                 - InvalidSpec
                 - MissingReference
                 - WorkerUnavailable

@@ -3,18 +3,17 @@
 use std::io;
 
 use agentflow_console::api::{
-    Action, Defined, Desk, Later, Rerun, Say, Stop, Submission, conflict, has_hidden, restore_hidden,
+    Action, Approve, Defined, Desk, Later, Rerun, Say, Stop, Submission, conflict, has_hidden, restore_hidden,
 };
 use agentflow_console::{Backend, Chunks, Feed, Reading, Seen, Selector, Standing};
 use agentflow_controllers::Units;
-use agentflow_crds::{Control, Key, Kind};
+use agentflow_crds::{Approval, Control, Key, Kind};
 use anyhow::Result;
 use futures::{FutureExt, TryFutureExt};
 
 use super::Verbs;
 use super::runs::WhichRun;
 use crate::exit::refuse;
-use crate::inputs::Given;
 use crate::manifests::{self, Drafts};
 
 impl<B: Backend> Desk for Verbs<B> {
@@ -62,11 +61,23 @@ impl<B: Backend> Verbs<B> {
                 let part = if let Some(node) = node { self.part_of(key, &node).await? } else { key.clone() };
                 self.stop_one(&part, if now { Control::StopNow } else { Control::Stop }).await?.into()
             }
-            Action::Retry => self.again_one(key, Control::Retry, &Given::default()).await?.0.into(),
-            Action::Rerun(Rerun { inputs }) => {
-                self.again_one(key, Control::Rerun, &inputs.into()).await?.0.into()
+            Action::Retry => {
+                self.again_one(key, Control::Retry, &agentflow_crds::Rerun::default()).await?.0.into()
             }
-            Action::Approve(_) => return Err(conflict(format!("{key} has no gate that waits")).into()),
+            Action::Rerun(Rerun { inputs, no_cache }) => {
+                let asked = agentflow_crds::Rerun { inputs, no_cache, ..Default::default() };
+                self.again_one(key, Control::Rerun, &asked).await?.0.into()
+            }
+            Action::Approve(Approve { node, reject, comment }) => {
+                let (run, mut done) = (self.run_of(key, &WhichRun::default()).await?, Vec::new());
+                let answer = Approval { approved: !reject, comment: comment.unwrap_or_default() };
+                self.answer_gates((key, &run), node, &answer, |line| {
+                    done.push(line);
+                    Ok(())
+                })
+                .await?;
+                done.join(", ")
+            }
             Action::Say(_) if key.kind != Kind::Agentiflow => {
                 return Err(refuse(format!("{key} is not an Agentiflow")));
             }

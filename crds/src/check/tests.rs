@@ -140,7 +140,7 @@ fn fanouts() {
         &[
             (
                 "",
-                "fanout: needs exactly one of `count`, `values`, `matrix`, `group_by`, `batches` or `changed`",
+                "fanout: needs exactly one of `count`, `values`, `matrix`, `group_by`, `batches`, `changed`, `items`, `glob` or `findings`",
             ),
             ("count: 1, include: [{a: 1}]", "include: needs `matrix`"),
             ("matrix: {a: [1]}, exclude: [~]", "exclude[0]: must be a map"),
@@ -197,10 +197,7 @@ fn settings() {
             ("target: {kind: ssh, host: h, port: 70000}", "target.port: must be at most 65535"),
             ("target: {kind: ec2, spot: true, cwd: d}", "target.cwd: is not allowed when `kind` is `ec2`"),
             ("target: {kind: ecs, cpu: '512', subnets: [\"\\0\"]}", "subnets[0]: must not hold a NUL"),
-            (
-                "target: {kind: container, image: i, extra_args: [--privileged]}",
-                "`--privileged` is not one of",
-            ),
+            ("target: {kind: container, image: i, extra_args: [--pid=host]}", "`--pid` is not one of"),
             ("target: {kind: container, image: i, engine: nerdctl}", "engine: must be `docker` or `podman`"),
             ("agent: shell, target: {kind: cloud_hypervisor, kernel: k}", "target.rootfs: is required"),
         ],
@@ -299,9 +296,7 @@ fn a_schedule_watches_an_earlier_group() {
     let expected = [
         "nodes[0].schedule: cannot go with `fanout`",
         "`group` is not a group listed before this node",
-        "nodes[0].schedule: is not executed yet",
         "did you mean `group`?",
-        "nodes[1].schedule: is not executed yet",
     ];
     assert_findings(&findings(pipeline(&spec)), &expected);
 }
@@ -324,7 +319,7 @@ fn budgets_and_prices() {
         ("budget: {tokens: 1.5}".into(), Some("budget.tokens: ")),
         ("budget: {wall_clock: '30'}".into(), Some("budget.wall_clock: must be a time with its unit")),
         (
-            "node_defaults: {budget: {wall_clock: 0s}}".into(),
+            "node_defaults: {budget: {wall_clock: -1s}}".into(),
             Some("node_defaults.budget.wall_clock: must be"),
         ),
         ("pricing: [{model: m, input_per_mtok: 1}]".into(), Some("output_per_mtok")),

@@ -2,9 +2,11 @@
 
 mod account;
 pub mod api;
+pub mod approvals;
 mod backend;
 mod findings;
 mod history;
+mod keyed;
 mod logs;
 mod looks;
 mod messages;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::looks::{self, Shelf};
 use crate::streaming::{Sink, bad_input, respond};
-use crate::{Summary, account, findings, logs, messages, progress, results};
+use crate::{Summary, account, approvals, findings, logs, messages, progress, results};
 
 /// What can be read from a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +47,10 @@ pub enum View {
     Artifact,
     /// The answer to [`Reading::look`].
     Look,
+    /// A [`Gate`](approvals::Gate) a line, for each that waits.
+    Gates,
+    /// Why attempt [`Reading::after`] of one node failed, or `null`, as one JSON line once it has ended.
+    Decision,
 }
 
 /// One request for a [`View`].
@@ -103,7 +107,9 @@ fn write(runs: &Runs, shelf: &Shelf, run: &str, reading: &Reading, sink: &mut Si
     }
     let run = runs.open(&id)?;
     let mut follower = run.follow();
-    while reading.follow && run.graph.is_awaiting() && run.state().ended.is_none() {
+    let is_unknown =
+        || run.graph.is_awaiting() || reading.node.as_ref().is_some_and(|id| run.graph.is_unlisted(id));
+    while reading.follow && is_unknown() && run.state().ended.is_none() {
         sink.wait(follower.changed(std::time::Duration::ZERO))??;
     }
     let nodes = reading.node.as_ref().map(|id| run.graph.select(id)).transpose().map_err(bad_input)?;
@@ -126,6 +132,8 @@ fn write(runs: &Runs, shelf: &Shelf, run: &str, reading: &Reading, sink: &mut Si
         }
         View::Artifact => findings::write_artifact(&run, reading.artifact.as_deref(), sink),
         View::Look => looks::write(&shelf.study(&run), reading.look.as_deref().unwrap_or_default(), sink),
+        View::Gates => approvals::write_gates(&run, nodes, sink),
+        View::Decision => approvals::write_decision(&run, nodes.as_deref(), reading.after, sink),
         View::Logs => logs::write(&run, nodes.as_deref(), reading.follow, sink),
     }
 }

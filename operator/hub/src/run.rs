@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentflow_agents::TraceEvent;
-use agentflow_crds::flow::Mission;
+use agentflow_crds::flow::{Mission, Workflows};
 use agentflow_crds::{Agent, Billing, Origin, PipelineSpec, Reason};
 use agentflow_gateway::Caps;
 use agentflow_link::{Outcome, Stream};
-use agentflow_plan::{Graph, NodeIx};
+use agentflow_plan::{Current, Graph, NodeIx};
 use jiff::Timestamp;
 use parking_lot::{RwLock, RwLockReadGuard};
 use tokio::sync::watch;
@@ -19,11 +19,13 @@ use crate::durable::{self, At};
 use crate::ledger::LEDGER;
 use crate::record::{Entry, Record};
 use crate::state::{Past, Running, State};
-use crate::{Excerpt, Ledger, RunGraph, RunId, journal};
+use crate::{Excerpt, Ledger, RunId, journal};
 
 pub(crate) const JOURNAL: &str = "journal.jsonl";
 pub(crate) const MISSION: &str = "mission.json";
 pub(crate) const SPEC: &str = "spec.json";
+/// The Pipelines that a Pipeline calls, as they were when its run began.
+pub(crate) const WORKFLOWS: &str = "workflows.json";
 /// A longer line of an agent's event stream is left out of its trace.
 const MAX_EVENT_BYTES: u64 = 16 << 20;
 
@@ -32,13 +34,14 @@ const MAX_EVENT_BYTES: u64 = 16 << 20;
 pub struct Run {
     /// Its id.
     pub id: RunId,
-    /// What it executes.
-    pub graph: RunGraph,
+    /// What it executes, as it is now.
+    pub graph: Current,
     /// Why it began.
     pub origin: Origin,
     /// What it has spent.
     pub ledger: Arc<Ledger>,
     pub(crate) dir: PathBuf,
+    pub(crate) namespace: String,
     pub(crate) journal: journal::Reader,
     pub(crate) state: RwLock<State>,
     pub(crate) changes: watch::Sender<()>,
@@ -58,15 +61,15 @@ impl Run {
     pub(crate) fn load(id: RunId, dir: PathBuf, mut graph: Option<Arc<Graph>>) -> io::Result<Self> {
         let path = dir.join(JOURNAL);
         let journal = journal::Reader::open(&path)?;
-        let mut loaded: Option<(RunGraph, State)> = None;
-        let mut origin = Origin::default();
+        let mut loaded: Option<(Current, State)> = None;
+        let (mut origin, mut namespace) = (Origin::default(), String::new());
         let mut work = graph.is_none().then(|| Work::read(&dir)).transpose()?;
         journal.replay(|entry: Entry, extent| match (&mut loaded, entry.record) {
             (Some((graph, state)), record) => state.apply(graph, Entry { record, ..entry }, extent),
-            (None, Record::Created { name, request, origin: created_for, .. }) => {
-                origin = *created_for;
+            (None, Record::Created { name, request, origin: created_for, namespace: created_in }) => {
+                (origin, namespace) = (*created_for, created_in);
                 let graph = graph.take().map_or_else(|| Work::build(work.take(), &name, &dir), Ok)?;
-                let graph = RunGraph(graph.at_start());
+                let graph = Current(graph.at_start().map_err(crate::state::refusal)?);
                 let state = State::new(&graph, request, entry.at, extent);
                 loaded = Some((graph, state));
                 Ok(())
@@ -79,10 +82,11 @@ impl Run {
             watch::Sender::new(if state.ended.is_some() { Liveness::Ended } else { Liveness::Live });
         Ok(Self {
             id,
-            ledger: Ledger::load(dir.join(LEDGER), graph.clone())?.into(),
+            ledger: Ledger::load(dir.join(LEDGER), Arc::clone(&graph))?.into(),
             graph,
             origin,
             dir,
+            namespace,
             journal,
             state: RwLock::new(state),
             changes: watch::Sender::new(()),
@@ -157,6 +161,7 @@ impl Run {
             started_at: running.since,
             finished_at: None,
             outcome: Outcome::default(),
+            cached: false,
             streams,
         }
     }
@@ -173,6 +178,7 @@ impl Run {
             started_at: finished.started_at,
             finished_at: Some(entry.at),
             outcome: finished.outcome,
+            cached: finished.cached,
             streams: [finished.stdout, finished.stderr, finished.answer]
                 .map(|blob| blob.into_excerpt(&self.dir)),
         })
@@ -186,7 +192,7 @@ impl Run {
 
 /// What a run was created to execute.
 enum Work {
-    Pipeline(Box<PipelineSpec>),
+    Pipeline(Box<PipelineSpec>, Workflows),
     Flow(Box<Mission>),
 }
 
@@ -195,14 +201,17 @@ impl Work {
         if dir.join(MISSION).exists() {
             durable::read_json(&dir.join(MISSION)).map(Self::Flow)
         } else {
-            durable::read_json(&dir.join(SPEC)).map(Self::Pipeline)
+            let spec: Box<PipelineSpec> = durable::read_json(&dir.join(SPEC))?;
+            let workflows =
+                spec.calls().next().map(|_| durable::read_json(&dir.join(WORKFLOWS))).transpose()?;
+            Ok(Self::Pipeline(spec, workflows.unwrap_or_default()))
         }
     }
 
     fn build(work: Option<Self>, name: &str, dir: &Path) -> io::Result<Arc<Graph>> {
         let (built, file) = match work {
             Some(Self::Flow(mission)) => (Graph::of_mission(name, *mission), MISSION),
-            Some(Self::Pipeline(spec)) => (Graph::build(name, *spec), SPEC),
+            Some(Self::Pipeline(spec, workflows)) => (Graph::calling(name, *spec, &workflows), SPEC),
             None => (Err(Vec::new()), SPEC),
         };
         built.map_err(|problems| {
@@ -251,6 +260,8 @@ pub struct Attempt {
     pub finished_at: Option<Timestamp>,
     /// Empty while it runs.
     pub outcome: Outcome,
+    /// Whether it was taken from the cache.
+    pub cached: bool,
     streams: [Excerpt; 3],
 }
 
@@ -263,6 +274,15 @@ impl Attempt {
     /// The node's output.
     pub fn output(&self) -> Option<Excerpt> {
         self.outcome.output.map(|output| self.stream(output.stream).head(output.bytes))
+    }
+
+    /// An agent's answer or a script's output, on one line, if that is JSON.
+    pub fn json(&self) -> io::Result<Option<String>> {
+        let answer = Some(self.stream(Stream::Answer).clone()).filter(|answer| !answer.is_empty());
+        let answer = answer.or_else(|| self.output()).filter(|it| it.len() <= agentflow_crds::MAX_JSON_BYTES);
+        let answer = answer.unwrap_or_default().read()?;
+        let parsed = agentflow_crds::parse_answer::<&serde_json::value::RawValue>(&answer).ok();
+        Ok(parsed.map(|json| json.get().replace(['\r', '\n'], "")))
     }
 
     /// How long it took, or has taken by now.

@@ -11,11 +11,13 @@ use crate::support::{Done, Lab, PROGRAM, eventually, kill};
 pub(crate) mod budgets;
 pub(crate) mod changes;
 pub(crate) mod data;
+pub(crate) mod dynamic;
 pub(crate) mod findings;
 pub(crate) mod flows;
 pub(crate) mod inputs;
 pub(crate) mod posting;
 pub(crate) mod runs;
+pub(crate) mod structured;
 pub(crate) mod triggers;
 pub(crate) mod verbs;
 pub(crate) mod workspaces;
@@ -43,6 +45,10 @@ macro_rules! suite {
                 megabytes_of_script_and_of_output_pass_between_nodes
                 an_output_too_large_for_a_prompt_reports_its_size_and_the_limit
                 upstream_text_arrives_verbatim_and_is_never_evaluated;
+            dynamic:
+                the_examples_list_tolerate_call_ask_and_steer
+                a_fan_out_takes_the_open_findings_of_another_run_once_it_has_ended
+                a_gate_in_a_dispatched_workflow_waits_for_a_person;
             messages:
                 each_message_of_the_operator_arrives_once_or_the_command_says_why;
             example:
@@ -70,6 +76,8 @@ macro_rules! suite {
                 a_lost_attempt_is_told_from_a_failed_program_and_spend_is_kept
                 cancelling_the_holder_of_a_slot_admits_the_next_node
                 a_long_chain_advances_without_waiting_for_a_timer;
+            structured:
+                json_is_checked_corrected_and_read_and_then_served_from_the_cache;
             triggers:
                 pull_requests_run_side_by_side_and_each_replaces_its_own_run
                 a_raised_cap_continues_the_last_run_of_a_pull_request_and_no_earlier_one

@@ -117,22 +117,11 @@ fn escapes_control_characters() {
 
 #[test]
 fn refuses_keys_that_are_not_executed() {
-    let asked = [
-        "scratchboard: true",
-        "use_worktree: true",
-        "optimizer: codex",
-        "n_run: 2",
-        "inference: {gpu: g}",
-        "fanouts: {g: [a]}",
-    ];
+    let asked = ["scratchboard: true", "use_worktree: true", "inference: {gpu: g}", "fanouts: {g: [a]}"];
     for line in asked {
         let key = line.split(':').next().unwrap();
         assert_findings(&findings(plain_file(line, "agent: shell")), &[&format!("f:2: {key}: is not ")]);
     }
-    assert_findings(
-        &findings(plain_file("", "agent: shell, output_key: k")),
-        &["output_key: is not executed yet"],
-    );
     assert_findings(&findings(plain_file("n_run: 0", "agent: shell")), &["n_run: must be at least 1"]);
     let idle = "scratchboard: false\nuse_worktree: no\noptimizer: null\nn_run: 1\ninference:\nfanouts: {}";
     assert_findings(&findings(plain_file(idle, "agent: shell, output_key: null")), &[]);

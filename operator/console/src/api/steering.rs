@@ -37,8 +37,11 @@ pub(super) struct Retry {}
 
 /// Starts a new run of an object. Follow it with `wait`.
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Rerun {
+    /// Whether nodes with `cache` run anyway.
+    #[serde(default)]
+    pub no_cache: bool,
     /// Values for `spec.inputs`, for this run alone.
     #[serde(default)]
     pub inputs: BTreeMap<String, serde_json::Value>,

@@ -6,7 +6,7 @@ use std::io;
 use agentflow_crds::{Agent, Counts, Phase, Reason, Spend};
 use agentflow_fleet::{self as fleet, ChildKind, ChildStatus};
 use agentflow_hub::Run;
-use agentflow_plan::{NodeIx, NodeStatus};
+use agentflow_plan::{NodeIx, NodeStatus, Role};
 use jiff::Timestamp;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -80,6 +80,8 @@ pub(super) struct Attempt {
     finished_at: Option<Moment>,
     status: Status,
     reason: Option<Reason>,
+    /// Present when its result was taken from the cache.
+    cached: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
@@ -113,6 +115,14 @@ pub(super) struct Child {
     /// How many messages it has sent.
     sent: u32,
     received: u32,
+    written: Option<Written>,
+}
+
+/// Where a generated workflow came from.
+#[derive(Clone, PartialEq, Serialize, JsonSchema)]
+pub(super) struct Written {
+    pub(super) by: String,
+    pub(super) round: u32,
 }
 
 impl End {
@@ -133,6 +143,7 @@ impl From<&Span> for Attempt {
             finished_at: span.end.map(|end| Moment(end.at)),
             status: Status(span.end.map_or(NodeStatus::Running, End::status)),
             reason: span.end.and_then(|end| end.failure),
+            cached: span.is_cached().then_some(true),
         }
     }
 }
@@ -149,26 +160,22 @@ impl<'a> Dealer<'a> {
     pub(super) fn new(run: &'a Run, chronicle: &'a mut Chronicle) -> Self {
         let state = run.state();
         let statuses = run.graph.nodes().map(|node| state.progress.status(node)).collect();
-        Self { run, chronicle, statuses, gates: gates(run) }
+        Self { run, chronicle, statuses, gates: run.waiting_gates() }
     }
 
     pub(super) fn card(&mut self, slot: Slot) -> io::Result<Card> {
         let graph = &self.run.graph;
-        let nodes: Vec<_> = slot
-            .nodes
-            .clone()
-            .filter(|at| *at < self.statuses.len())
-            .filter_map(|at| graph.node(at))
-            .collect();
+        // The graph may have grown since the statuses were copied.
+        let nodes = &slot.nodes[..slot.nodes.partition_point(|node| node.index() < self.statuses.len())];
         let mut counts = Counts::default();
-        for node in &nodes {
+        for node in nodes {
             counts.add(self.statuses[node.index()].phase());
         }
         let only = nodes.first().copied().filter(|_| slot.shape == Shape::Node);
         let status = only.map_or_else(|| status_of(&counts), |node| self.statuses[node.index()]);
         let task = nodes
             .first()
-            .filter(|_| matches!(slot.shape, Shape::Node | Shape::Group))
+            .filter(|it| matches!(slot.shape, Shape::Node | Shape::Group) && graph.role(**it) != Role::Lister)
             .map(|it| graph.task(*it));
         let spans = || nodes.iter().flat_map(|node| self.chronicle.attempts(*node));
         let started_at = spans().map(|span| Moment(span.at)).min();
@@ -187,13 +194,9 @@ impl<'a> Dealer<'a> {
             started_at,
             finished_at: last_end.filter(|_| is_over).map(|end| Moment(end.at)),
             reason: end.and_then(|end| end.failure),
-            awaiting_approval: self
-                .gates
-                .iter()
-                .any(|gate| slot.nodes.contains(&gate.index()))
-                .then_some(true),
+            awaiting_approval: self.gates.iter().any(|gate| slot.has(*gate)).then_some(true),
             attempts,
-            progress: if only.is_some() { Vec::new() } else { self.progress(&nodes) },
+            progress: if only.is_some() { Vec::new() } else { self.progress(nodes) },
             result: end.map(|end| self.result(end)).transpose()?.flatten(),
             child: None,
             id: slot.id,
@@ -210,6 +213,7 @@ impl<'a> Dealer<'a> {
         let card = self.card(slot)?;
         let live = if card.started_at.is_some() { ChildStatus::Running } else { ChildStatus::Pending };
         let child = Child {
+            written: self.chronicle.written.get(&child.dispatch.name).cloned(),
             kind: child.dispatch.kind,
             name: child.dispatch.name,
             parent: child.dispatch.parent,
@@ -265,16 +269,6 @@ impl<'a> Dealer<'a> {
         }
         points
     }
-}
-
-/// The nodes that wait for a person.
-pub(super) fn gates(run: &Run) -> Vec<NodeIx> {
-    run.state()
-        .running
-        .keys()
-        .copied()
-        .filter(|node| run.graph.task(*node).agent.to_string() == "approval")
-        .collect()
 }
 
 fn status_of(counts: &Counts) -> NodeStatus {

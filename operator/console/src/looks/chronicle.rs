@@ -11,6 +11,7 @@ use agentflow_hub::{Call, Calls, Record, Run};
 use agentflow_plan::NodeIx;
 use jiff::Timestamp;
 
+use super::cards::Written;
 use super::events::{EventType, subject};
 use super::mail::Mail;
 
@@ -25,6 +26,9 @@ pub(super) struct Chronicle {
     pub(super) filed: Vec<Timestamp>,
     /// As they stood at the end of each round.
     pub(super) goals: HashMap<u32, Vec<GoalStatus>>,
+    /// By the file of each generated workflow.
+    pub(super) written: HashMap<String, Written>,
+    round: u32,
     evidence: Option<Evidence>,
     calls: Calls,
     /// The line that stands for an ended attempt, by the place of its end.
@@ -55,6 +59,13 @@ pub(super) struct End {
     pub(super) failure: Option<Reason>,
 }
 
+impl Span {
+    /// Such an attempt has an end and no launch.
+    pub(super) fn is_cached(&self) -> bool {
+        self.end.is_some_and(|end| end.place == self.place)
+    }
+}
+
 impl Chronicle {
     pub(super) fn catch_up(&mut self, run: &Run) -> io::Result<()> {
         if self.next == 0 {
@@ -78,14 +89,18 @@ impl Chronicle {
         self.entries.push(Entry { place, at, kind, node });
         match (record, node) {
             (Record::Launched(launched), Some(node)) => {
-                self.attempts.resize_with(self.attempts.len().max(node.index() + 1), Vec::new);
-                self.attempts[node.index()].push(Span { number: launched.which().1, place, at, end: None });
+                self.attempts_mut(node).push(Span { number: launched.which().1, place, at, end: None });
             }
             (Record::Finished(finished), Some(node)) => {
                 let failure = finished.outcome().failure.as_ref().map(|failure| failure.reason);
-                if let Some(span) = self.attempts.get_mut(node.index()).and_then(|all| all.last_mut()) {
-                    span.end = Some(End { place, at, failure });
-                }
+                let (number, spans) = (finished.which().1, self.attempts_mut(node));
+                let begun = spans.pop_if(|span| span.number == number).unwrap_or(Span {
+                    number,
+                    place,
+                    at,
+                    end: None,
+                });
+                spans.push(Span { end: Some(End { place, at, failure }), ..begun });
             }
             (Record::Fleet { fleet, .. }, _) => self.take_of_fleet(place, at, *fleet),
             _ => {}
@@ -99,11 +114,20 @@ impl Chronicle {
                 self.filed.extend(matches!(event, Proof::Filed(_)).then_some(at));
                 self.evidence.iter_mut().for_each(|evidence| evidence.apply(&event, at, place));
             }
+            Event::RoundBegan { round, .. } => self.round = round,
+            Event::Generated { file, by, .. } => {
+                _ = self.written.insert(file, Written { by, round: self.round })
+            }
             Event::RoundEnded { round, .. } => {
                 self.goals.extend(self.evidence.as_ref().map(|evidence| (round, evidence.goals())));
             }
             _ => {}
         }
+    }
+
+    fn attempts_mut(&mut self, node: NodeIx) -> &mut Vec<Span> {
+        self.attempts.resize_with(self.attempts.len().max(node.index() + 1), Vec::new);
+        &mut self.attempts[node.index()]
     }
 
     pub(super) fn attempts(&self, node: NodeIx) -> &[Span] {

@@ -135,7 +135,10 @@ pub(super) fn subject(record: &Record) -> Option<&str> {
     Some(match record {
         Record::Launched(launched) => launched.which().0,
         Record::Finished(finished) => finished.which().0,
-        Record::Cancelled { node } => node,
+        Record::Cancelled { node }
+        | Record::Omitted { node }
+        | Record::Listed { node, .. }
+        | Record::Called { node, .. } => node,
         Record::Hired { node, .. } => node.as_ref()?,
         Record::Fleet { fleet, .. } => match &**fleet {
             Fleet::Dispatched(dispatch) => &dispatch.handle,
@@ -170,6 +173,9 @@ fn describe(record: &Record) -> String {
             Some(failure) => format!("Attempt {} ended: {}", finished.which().1, failure.message),
             None => format!("Attempt {} completed", finished.which().1),
         },
+        Record::Omitted { .. } => "Skipped, as its `when` does not hold".into(),
+        Record::Listed { values, .. } => format!("Listed {}", plural(values.len(), "member")),
+        Record::Called { .. } => "Called its pipeline".into(),
         Record::Cancelled { .. } => "Asked to stop".into(),
         Record::Stopped { .. } => "The run was asked to stop".into(),
         Record::Budgeted { .. } => "The budget was changed".into(),

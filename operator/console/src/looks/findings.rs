@@ -174,7 +174,7 @@ impl Question for OneFinding {
     fn answer(self, study: &Study) -> io::Result<Finding> {
         let found = review(&study.run)?.all().find(|it| it.fingerprint == self.fingerprint).cloned();
         let brief = found.ok_or_else(|| missing(format!("the run has no finding `{}`", self.fingerprint)))?;
-        let tracked = crate::findings::whole(&study.run, brief)?;
+        let tracked = study.run.in_full(brief)?;
         let record = serde_json::from_value(serde_json::to_value(&tracked)?)?;
         Ok(Finding { finding: FindingRow::of(&tracked), record })
     }

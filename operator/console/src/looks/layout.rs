@@ -1,13 +1,13 @@
-//! Folds a graph into a bounded number of cards, each a range of its nodes.
+//! Folds a graph into a bounded number of cards, each with some of its nodes.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use agentflow_plan::{Graft, Graph, NodeIx};
+use agentflow_plan::{Declaration, Graft, Graph, NodeIx};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// Stands between the first and the last node of a bundle, in its id. No node's id has it.
+/// Stands between the first and the last entry of a bundle, in its id. No node's id has it.
 const THROUGH: char = '…';
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -28,7 +28,8 @@ pub(super) enum Shape {
 pub(super) struct Slot {
     pub(super) id: String,
     pub(super) shape: Shape,
-    pub(super) nodes: Range<usize>,
+    /// In the order of their indexes.
+    pub(super) nodes: Vec<NodeIx>,
     pub(super) frame: Option<String>,
     pub(super) after: Vec<String>,
     pub(super) restarts: Vec<String>,
@@ -36,54 +37,62 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    pub(super) fn new(id: String, shape: Shape, nodes: Range<usize>) -> Self {
+    pub(super) fn new(id: String, shape: Shape, nodes: Vec<NodeIx>) -> Self {
         Self { id, shape, nodes, frame: None, after: Vec::new(), restarts: Vec::new(), label: None }
     }
 
     pub(super) fn of_node(graph: &Graph, node: NodeIx) -> Self {
-        Self::new(graph.id(node).into(), Shape::Node, node.index()..node.index() + 1)
+        Self::new(graph.id(node).into(), Shape::Node, vec![node])
+    }
+
+    /// A graft as a whole. One that a node has called lies beside that node, and follows it.
+    pub(super) fn of_graft(graph: &Graph, graft: &Graft) -> Self {
+        let shape = if graft.is_workflow { Shape::Workflow } else { Shape::Node };
+        let frame = graft.caller.and_then(|caller| graph.graft_of(caller)).map(|outer| outer.name.clone());
+        Self { frame, ..Self::new(graft.name.clone(), shape, graft.nodes().collect()) }
+    }
+
+    pub(super) fn has(&self, node: NodeIx) -> bool {
+        self.nodes.binary_search(&node).is_ok()
     }
 }
 
-pub(super) fn range_of(mut nodes: impl ExactSizeIterator<Item = NodeIx>) -> Range<usize> {
-    let len = nodes.len();
-    nodes.next().map_or(0..0, |first| first.index()..first.index() + len)
+/// The nodes of these entries, in the whole graph. Until a group has its members, the node that lists them stands in.
+fn nodes_of(graph: &Graph, graft: Option<&Graft>, entries: &[Declaration]) -> Vec<NodeIx> {
+    let all = entries.iter().flat_map(|it| it.nodes().chain(it.lister().filter(|it| !graph.has_listed(*it))));
+    let mut nodes: Vec<_> = all.map(|node| graft.map_or(node, |graft| graft.outer(node))).collect();
+    nodes.sort_unstable();
+    nodes
 }
 
 /// The nodes of the card with this id.
-pub(super) fn select(graph: &Graph, id: &str) -> Result<Vec<NodeIx>, String> {
-    let Some((first, last)) = id.split_once(THROUGH) else { return graph.select(id) };
-    let (first, last) = (graph.select(first)?, graph.select(last)?);
-    let ends = first.first().zip(last.last());
-    Ok(ends
-        .into_iter()
-        .flat_map(|(first, last)| first.index()..=last.index())
-        .filter_map(|at| graph.node(at))
-        .collect())
+pub(super) fn select(whole: &Graph, id: &str) -> Result<Vec<NodeIx>, String> {
+    let Some((first, last)) = id.split_once(THROUGH) else { return whole.select(id) };
+    let grafted = first.rsplit_once('.').and_then(|(name, first)| Some((whole.graft_named(name)?, first)));
+    let (graph, first) = grafted.map_or((whole, first), |(graft, first)| (&graft.graph, first));
+    let position = |id| graph.declarations().iter().position(|entry| entry.id == id);
+    let entries =
+        position(first).zip(position(last)).and_then(|(first, last)| graph.declarations().get(first..=last));
+    let entries = entries.ok_or_else(|| format!("there is no card `{id}`"))?;
+    Ok(nodes_of(graph, grafted.map(|(graft, _)| graft), entries))
 }
 
 /// Up to `most` cards for the entries of `graph`, which is that of `graft` if there is one.
 pub(super) fn slots(graph: &Graph, graft: Option<&Graft>, most: usize) -> Vec<Slot> {
     let (entries, declared) = (graph.declarations(), &graph.spec().nodes);
     let folds = folds(graph, most);
-    let (prefix, offset) =
-        graft.map_or((String::new(), 0), |it| (format!("{}.", it.name), range_of(it.nodes()).start));
+    let prefix = graft.map(|it| format!("{}.", it.name)).unwrap_or_default();
     let place = |fold: &Range<usize>| {
-        let ranges = entries[fold.clone()].iter().map(|it| range_of(it.nodes())).filter(|it| !it.is_empty());
-        let nodes = ranges.reduce(|first, last| first.start..last.end).unwrap_or_default();
         let (first, last) = (&entries[fold.start], &entries[fold.end - 1]);
-        let name = |index| graph.node(index).map(|node| graph.id(node)).unwrap_or_default();
         let (id, shape) = match fold.len() {
-            1 if !first.is_group() => (first.id.clone(), Shape::Node),
-            2.. if !nodes.is_empty() => {
-                (format!("{}{THROUGH}{prefix}{}", name(nodes.start), name(nodes.end - 1)), Shape::Bundle)
-            }
-            _ => (first.id.clone(), Shape::Group),
+            1 if first.is_group() => (first.id.clone(), Shape::Group),
+            1 => (first.id.clone(), Shape::Node),
+            _ => (format!("{}{THROUGH}{}", first.id, last.id), Shape::Bundle),
         };
         Slot {
             frame: graft.map(|it| it.name.clone()),
             label: (shape == Shape::Bundle).then(|| format!("{} {THROUGH} {}", first.id, last.id)),
-            ..Slot::new(format!("{prefix}{id}"), shape, nodes.start + offset..nodes.end + offset)
+            ..Slot::new(format!("{prefix}{id}"), shape, nodes_of(graph, graft, &entries[fold.clone()]))
         }
     };
     let mut slots: Vec<_> = folds.iter().map(place).collect();
@@ -144,7 +153,7 @@ mod tests {
         let graph = Graph::build("test", serde_json::from_value(spec).expect("a spec")).expect("a graph");
         let slots = slots(&graph, None, most);
         for slot in &slots {
-            assert_eq!(range_of(select(&graph, &slot.id).expect("a card").into_iter()), slot.nodes);
+            assert_eq!(select(&graph, &slot.id).expect("a card"), slot.nodes);
         }
         slots.into_iter().map(|it| (it.id, it.nodes.len(), it.after)).collect()
     }

@@ -9,7 +9,6 @@ use agentflow_hub::{Follower, Run};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::cards::gates;
 use super::{Scene, Study};
 use crate::streaming::Sink;
 
@@ -103,7 +102,8 @@ impl Awaited {
         let (run, mut watcher) = (&study.run, Watcher::of(&study.run));
         let first = run.cursor();
         loop {
-            let gates: Vec<_> = gates(run).into_iter().map(|node| run.graph.id(node).into()).collect();
+            let gates: Vec<_> =
+                run.waiting_gates().into_iter().map(|node| run.graph.id(node).into()).collect();
             let sign = Sign { cursor: run.cursor(), has_ended: run.state().ended.is_some(), gates };
             let has_come = match &self {
                 Self::Change(after) => sign.cursor != *after.as_ref().unwrap_or(&first),

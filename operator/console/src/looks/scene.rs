@@ -1,6 +1,6 @@
 //! All that is drawn of a run of either kind. Everything has its times, so that any moment can be replayed from it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 
 use agentflow_crds::Spend;
@@ -16,7 +16,7 @@ use serde_with::skip_serializing_none;
 use super::cards::{Card, Dealer};
 use super::chronicle::Chronicle;
 use super::head::Head;
-use super::layout::{Shape, Slot, range_of, slots};
+use super::layout::{Slot, slots};
 use super::paging::Buckets;
 use super::{Moment, Question, Study};
 
@@ -103,25 +103,32 @@ impl Question for Overview {
 impl Scene {
     pub(super) fn of(run: &Run, chronicle: &mut Chronicle, cursor: String) -> io::Result<Self> {
         let head = Head::of(run, chronicle.mail.letters.len());
-        let (rounds, (children, more_children)) = (rounds(run, chronicle), children(run));
-        let own = slots(&run.graph, None, ENTRIES);
+        let (rounds, (grafts, more_children)) = (rounds(run, chronicle), grafts(run));
+        let mut placed = slots(&run.graph, None, ENTRIES);
         let critical_path =
-            if run.graph.mission().is_some() { Vec::new() } else { critical_path(run, chronicle, &own) };
+            if run.graph.mission().is_some() { Vec::new() } else { critical_path(run, chronicle, &placed) };
         let ticks = ticks(chronicle, head.started_at.0);
-        let mut dealer = Dealer::new(run, chronicle);
-        let mut cards = own.into_iter().map(|slot| dealer.card(slot)).collect::<io::Result<Vec<_>>>()?;
-        let workflows = children.iter().filter(|(graft, _)| graft.is_workflow).count();
-        for (graft, child) in children {
-            let shape = if graft.is_workflow { Shape::Workflow } else { Shape::Node };
-            cards.push(
-                dealer.child_card(Slot::new(graft.name.clone(), shape, range_of(graft.nodes())), child)?,
-            );
+        let workflows = grafts.iter().filter(|(graft, _)| graft.is_workflow).count();
+        let mut children = HashMap::new();
+        for (graft, child) in grafts {
+            let caller = graft.caller.and_then(|caller| placed.iter().rfind(|slot| slot.has(caller)));
+            let after = caller.map(|slot| slot.id.clone()).into_iter().collect();
+            children.extend(child.map(|child| (placed.len(), child)));
+            placed.push(Slot { after, ..Slot::of_graft(&run.graph, graft) });
             if graft.is_workflow {
-                for slot in slots(&graft.graph, Some(graft), ENTRIES.min(FRAMED_ENTRIES / workflows)) {
-                    cards.push(dealer.card(slot)?);
-                }
+                placed.extend(slots(
+                    &graft.graph,
+                    Some(graft),
+                    (FRAMED_ENTRIES / workflows).clamp(1, ENTRIES),
+                ));
             }
         }
+        let mut dealer = Dealer::new(run, chronicle);
+        let cards = placed.into_iter().enumerate().map(|(index, slot)| match children.remove(&index) {
+            Some(child) => dealer.child_card(slot, child),
+            None => dealer.card(slot),
+        });
+        let cards = cards.collect::<io::Result<_>>()?;
         Ok(Self { cursor, full: true, head, cards, more_children, rounds, ticks, critical_path })
     }
 
@@ -140,20 +147,24 @@ impl Scene {
     }
 }
 
-/// The live children and the latest others, each with its ancestors, and how many that leaves out.
-fn children(run: &Run) -> (Vec<(&Graft, fleet::Child)>, usize) {
-    let state = run.state();
-    let Some(fleet) = &state.fleet else { return (Vec::new(), 0) };
-    let parent = |index: &usize| Some(run.graph.graft_named(&fleet.children[*index].dispatch.parent)?.index);
+/// The live children or calls and the latest others, each with its ancestors, and how many that leaves out.
+fn grafts(run: &Run) -> (Vec<(&Graft, Option<fleet::Child>)>, usize) {
+    let (state, graph) = (run.state(), &run.graph);
+    let all: Vec<_> = graph.grafts().collect();
+    let child = |graft: &Graft| state.fleet.as_ref()?.children.get(graft.index);
+    let parent = |index: &usize| {
+        let dispatcher = child(all[*index]).and_then(|child| graph.graft_named(&child.dispatch.parent));
+        Some(dispatcher.or_else(|| graph.graft_of(all[*index].caller?))?.index)
+    };
+    let live = (0..all.len()).filter(|index| state.progress.of_graft(*index).outcome().is_none());
     let mut shown = BTreeSet::new();
-    for index in fleet.live.iter().copied().chain((0..fleet.children.len()).rev()) {
+    for index in live.chain((0..all.len()).rev()) {
         if shown.len() >= CHILDREN {
             break;
         }
         shown.extend(std::iter::successors(Some(index), parent));
     }
-    let child = |index: &usize| Some((run.graph.graft_at(*index)?, fleet.children[*index].clone()));
-    (shown.iter().filter_map(child).collect(), fleet.children.len() - shown.len())
+    (shown.iter().map(|index| (all[*index], child(all[*index]).cloned())).collect(), all.len() - shown.len())
 }
 
 fn rounds(run: &Run, chronicle: &Chronicle) -> Vec<Round> {
@@ -206,12 +217,12 @@ fn critical_path(run: &Run, chronicle: &Chronicle, slots: &[Slot]) -> Vec<Step> 
         let ends = nodes.into_iter().filter_map(|node| Some((node, chronicle.attempts(node).last()?.end)));
         ends.max_by_key(|(_, end)| end.map_or(u64::MAX, |end| end.place))
     };
-    let own = run.graph.declarations().iter().flat_map(agentflow_plan::Declaration::nodes).collect();
+    let own = run.graph.own_nodes().collect();
     let path = std::iter::successors(last_of(own), |(node, _)| last_of(run.graph.dependencies(*node)));
     let step = |(node, end): (NodeIx, Option<super::chronicle::End>)| {
         Some(Step {
             node: run.graph.id(node).into(),
-            card: slots.iter().find(|slot| slot.nodes.contains(&node.index()))?.id.clone(),
+            card: slots.iter().find(|slot| slot.has(node))?.id.clone(),
             started_at: Moment(chronicle.attempts(node).first()?.at),
             finished_at: end.map(|end| Moment(end.at)),
         })

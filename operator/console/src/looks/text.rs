@@ -74,13 +74,17 @@ impl<'a> Source<'a> {
     }
 
     fn prompt(&self) -> io::Result<Excerpt> {
-        let kept = self.span.map(|span| self.run.prompt_at(span.place)).transpose()?;
+        let kept = self
+            .span
+            .filter(|span| !span.is_cached())
+            .map(|span| self.run.prompt_at(span.place))
+            .transpose()?;
         Ok(kept.filter(|kept| !kept.is_empty()).unwrap_or_else(|| {
             let graph = &self.run.graph;
             let of_fleet = self.run.state().fleet.as_ref().and_then(|fleet| fleet.prompt(graph, self.node));
             let (graph, node) = graph
                 .graft_of(self.node)
-                .map_or((&**graph, self.node), |it| (&it.graph, it.inner(self.node)));
+                .map_or((&**graph, self.node), |it| (&*it.graph, it.inner(self.node)));
             of_fleet.unwrap_or_else(|| agentflow_plan::preview(graph, node)).into_bytes().into()
         }))
     }
