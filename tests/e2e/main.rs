@@ -3,6 +3,7 @@
 
 mod agents;
 mod biller;
+mod browser;
 mod budgets;
 mod builtin;
 mod cache;

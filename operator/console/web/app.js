@@ -1,7 +1,7 @@
 // Chooses the page that the address names.
 
 import { isSignedOut, takeToken } from "./data/client.js";
-import { query } from "./data/query.js";
+import { forgetQueries, query } from "./data/query.js";
 import { Editor } from "./editor/editor.js";
 import { h, mount, redraw } from "./lib/dom.js";
 import { segments, startRouter } from "./lib/router.js";
@@ -30,7 +30,10 @@ function page(info) {
 }
 
 function view() {
-  if (isSignedOut()) return h(SignIn);
+  if (isSignedOut()) {
+    forgetQueries();
+    return h(SignIn);
+  }
   const info = query("/api/v1/info");
   return h(
     "div.shell",

@@ -7,9 +7,9 @@ import { pathOf, withQuery } from "../lib/router.js";
 
 const TOKEN = "agentflow.token";
 const TIME_FIELD = /At$|^(at|now|start|until|lastTick|nextTick)$/;
-const USERS_OWN = new Set(["record", "inputs", "item", "labels", "missed"]);
+const USERS_OWN = new Set(["record", "inputs", "labels", "missed"]);
 
-let refused = false;
+let refusedToken = null;
 
 export class ApiError extends Error {
   /** `status` is 0 if there was no answer. */
@@ -20,11 +20,12 @@ export class ApiError extends Error {
   }
 }
 
-export const isSignedOut = () => refused || !localStorage.getItem(TOKEN);
+/** Signing in to any tab signs all of them in. */
+export const isSignedOut = () => [null, refusedToken].includes(localStorage.getItem(TOKEN));
 
 export function signIn(token) {
   localStorage.setItem(TOKEN, token);
-  refused = false;
+  refusedToken = null;
   redraw();
 }
 
@@ -42,14 +43,15 @@ export function objectUrl({ kind, namespace, name }, part, params = {}) {
 }
 
 export async function request(url, { body, signal } = {}) {
-  const headers = { Authorization: `Bearer ${localStorage.getItem(TOKEN)}` };
+  const token = localStorage.getItem(TOKEN);
+  const headers = { Authorization: `Bearer ${token}` };
   const sending = body && { method: "POST", body: JSON.stringify(body) };
   if (sending) headers["Content-Type"] = "application/json";
   const response = await fetch(url, { headers, signal, ...sending }).catch(() => {
     throw new ApiError(0, "The console does not answer. Is its command still running?");
   });
   if (response.ok) return response;
-  if (response.status === 401) refused = true;
+  if (response.status === 401) refusedToken = token;
   const answer = await response.json().catch(() => ({}));
   throw new ApiError(response.status, answer.error ?? `The console answered with status ${response.status}.`);
 }

@@ -29,13 +29,15 @@ export function query(url, version, slot = url) {
   return entry;
 }
 
+export const forgetQueries = () => entries.clear();
+
 async function load(entry, url) {
   Object.assign(entry, { busy: true, retryAt: Infinity });
   try {
     Object.assign(entry, { data: await get(url), error: null });
   } catch (error) {
     entry.error = error;
-    if (!error.isRefusal || error.status === 401) entry.retryAt = Date.now() + RETRY_MS;
+    if (!error.isRefusal) entry.retryAt = Date.now() + RETRY_MS;
   }
   entry.busy = false;
   redraw();

@@ -4,6 +4,7 @@ import { redraw } from "../lib/dom.js";
 import { get } from "./client.js";
 
 const MOST_PIECES = 12;
+const RETRY_MS = 3000;
 /** Short pieces are read again with what follows them, so that a slow log does not push its own start out. */
 const SHORT_PIECE_BYTES = 16_384;
 
@@ -13,6 +14,8 @@ export class RangeReader {
   error;
   #busy = false;
   #version;
+  /** Whether the window reaches the end, and so grows with the stream. */
+  #follows = false;
 
   /** `urlOf` takes `from`, `before` or neither, which means the tail. */
   constructor(urlOf, signal) {
@@ -28,14 +31,17 @@ export class RangeReader {
   }
 
   head() {
+    this.#follows = false;
     return this.#read({ from: 0 }, (piece) => [piece]);
   }
 
   tail() {
+    this.#follows = true;
     return this.#read({}, (piece) => [piece]);
   }
 
   earlier() {
+    if (this.pieces.length === MOST_PIECES) this.#follows = false;
     return this.#read({ before: this.from }, (piece) => [piece, ...this.pieces].slice(0, MOST_PIECES));
   }
 
@@ -52,9 +58,11 @@ export class RangeReader {
     if (this.#busy || version === this.#version) return;
     this.#version = version;
     if (!this.pieces) return this[start]();
-    if (this.to < this.size) return;
+    if (!this.#follows) return;
     await this.later();
-    if (start === "tail" && this.size - this.to > SHORT_PIECE_BYTES) await this.tail();
+    if (this.size - this.to <= SHORT_PIECE_BYTES) return;
+    if (start === "tail") await this.tail();
+    else this.#follows = false;
   }
 
   async #read(range, arrange) {
@@ -63,8 +71,10 @@ export class RangeReader {
     try {
       const piece = await get(this.urlOf(range), this.signal);
       Object.assign(this, { pieces: arrange(piece), size: piece.size, ended: piece.ended, error: null });
+      this.#follows ||= this.to >= this.size;
     } catch (error) {
       this.error = error;
+      if (!error.isRefusal) setTimeout(() => (this.#version = undefined), RETRY_MS);
     }
     this.#busy = false;
     redraw();

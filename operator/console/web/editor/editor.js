@@ -11,6 +11,7 @@ import { showDialog } from "../widgets/dialog.js";
 import { icon } from "../widgets/icons.js";
 import { toast, whenLoaded } from "../widgets/notices.js";
 import { badge } from "../widgets/status.js";
+import { highlighted } from "./highlight.js";
 
 const STARTER = `apiVersion: agentflow.dev/v1alpha1
 kind: Pipeline
@@ -105,7 +106,7 @@ export function Editor({ signal }) {
     const area = {
       value: text(),
       oninput: edit,
-      rows: lines.length + 1,
+
       wrap: "off",
       spellcheck: "false",
       "aria-label": "Definition",
@@ -117,8 +118,13 @@ export function Editor({ signal }) {
       h(
         "div.editor",
         null,
-        h("pre", { "aria-hidden": true }, range(1, lines.length + 1).join("\n")),
-        h("textarea", area),
+        h("pre.numbers", { "aria-hidden": true }, range(1, lines.length + 1).join("\n")),
+        h(
+          "div.sheet",
+          null,
+          h("pre", { "aria-hidden": true }, highlighted(lines), "\n"),
+          h("textarea", area),
+        ),
       ),
       h("aside.verdict.sections", { "aria-live": "polite" }, verdictView(verdict)),
     );

@@ -12,7 +12,10 @@ import { offsetPager } from "../widgets/table.js";
 const PAGE = 300;
 
 const folderHref = (under) => hrefWith({ under, offset: null });
-const folderOf = (entry) => entry.path.slice(0, Math.max(0, entry.path.length - entry.name.length - 1));
+/** What is no file lies in a folder named after its kind, and may have slashes in its name. */
+const folderOf = ({ kind, path }) =>
+  path.startsWith(`${kind}/`) ? kind : path.split("/").slice(0, -1).join("/");
+const nameOf = (entry) => entry.path.slice(folderOf(entry).length).replace(/^\//, "");
 const findingsBadge = ({ findings, severity }) =>
   findings > 0 &&
   h(
@@ -38,19 +41,25 @@ function folderTile(entry) {
     "a.tile",
     { href: folderHref(entry.path), "data-row": true },
     h("span.line", null, icon("folder"), h("strong.name", null, entry.name), findingsBadge(entry)),
-    h(
-      "span.gauge",
-      null,
-      meter(entry.covered / entry.total, "good"),
-      `${count(entry.covered)}/${count(entry.total)}`,
-    ),
+    entry.total > 0
+      ? h(
+          "span.gauge",
+          null,
+          meter(entry.covered / entry.total, "good"),
+          `${count(entry.covered)}/${count(entry.total)}`,
+        )
+      : h("small", null, "Not measured"),
   );
 }
 
 function assetTile(run, entry) {
   const isCovered = entry.covered > 0;
   const props = { "data-row": true, title: entry.path, class: { covered: isCovered, uncovered: !isCovered } };
-  const standing = dotted(words(entry.depth ?? "not reached"), entry.verdict, ...(entry.by ?? []));
+  const standing = dotted(
+    words(entry.depth ?? (entry.total > 0 ? "not reached" : "not measured")),
+    entry.verdict,
+    ...(entry.by ?? []),
+  );
   return h(
     entry.findings > 0 ? "a.tile" : "div.tile",
     entry.findings > 0
@@ -60,7 +69,7 @@ function assetTile(run, entry) {
       "span.line",
       null,
       icon(isCovered ? "check" : "ring"),
-      h("strong.name", null, entry.name.split("/").at(-1)),
+      h("strong.name", null, nameOf(entry)),
       findingsBadge(entry),
     ),
     h("small", { title: standing }, standing),
@@ -79,7 +88,13 @@ function tiles(run, items) {
         entries.map((entry) => (entry.folder ? folderTile(entry) : assetTile(run, entry))),
       ),
     );
-  const groups = [...Map.groupBy(items, folderOf)].sort(([a], [b]) => a.localeCompare(b));
+  const isMeasured = (entry) => entry.total > 0;
+  const groups = [
+    ...Map.groupBy(
+      items.toSorted((a, b) => isMeasured(b) - isMeasured(a)),
+      folderOf,
+    ),
+  ];
   return h("div.scroller.coverage", { "data-rows": true, tabindex: 0 }, groups.map(group));
 }
 

@@ -53,6 +53,7 @@ export function Composer() {
       h("textarea", {
         ...bound("body"),
         rows: 2,
+        required: true,
         placeholder: "Steer the fleet…",
         "aria-label": "Message",
         "aria-keyshortcuts": "m",
@@ -76,7 +77,7 @@ export function Composer() {
           type: "submit",
           look: "primary",
           shortcut: "Control+Enter",
-          disabled: isSending || !draft.body.trim(),
+          disabled: isSending,
         }),
       ),
     );

@@ -6,15 +6,16 @@ import { greatest } from "../lib/numbers.js";
 import { roundAt } from "../timeline/moment.js";
 
 export const LEAD = "lead";
-export const SPINE_X = 56;
+export const SPINE_X = 44;
 export const RAIL_WIDTH = 252;
 const ROUND = { width: 252, height: 122 };
 const NOTE = { width: 212, height: 50, gap: 8 };
 const CHILD_WIDTH = 236;
-const GAP = { x: 56, y: 20, band: 18, rail: 64 };
+const GAP = { x: 72, y: 20, band: 18, rail: 64 };
 /** Where the line from a parent meets a card. */
 const SOCKET_Y = 19;
-const [CHILDREN_SHOWN, NOTES_SHOWN] = [6, 4];
+const CHILDREN_SHOWN = 6;
+const NOTES_SHOWN = { sparse: 4, dense: 2 };
 /** With more children than this, finished rounds fold. */
 const DENSE = 24;
 
@@ -149,10 +150,9 @@ class MapLayout {
   /** Notes keep the order in which they were written. Returns how far down they reach. */
   #addNotes(lead, notes) {
     const opens = `board-${lead.id}`;
-    const isCut = notes.length > NOTES_SHOWN + 1 && !this.open.has(opens);
-    const shown = isCut
-      ? notes.filter((note, index) => index < NOTES_SHOWN || note.kind === "directive")
-      : notes;
+    const most = this.isDense ? NOTES_SHOWN.dense : NOTES_SHOWN.sparse;
+    const isCut = notes.length > most + 1 && !this.open.has(opens);
+    const shown = isCut ? notes.filter((note, index) => index < most || note.kind === "directive") : notes;
     const hidden = notes.filter((note) => !shown.includes(note));
     let y = lead.y;
     const add = (box) => {

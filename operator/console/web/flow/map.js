@@ -11,8 +11,6 @@ import { LEAD, SPINE_X } from "./layout.js";
 import { messageEntry } from "./messages.js";
 import { foldCard, roundCard } from "./rounds.js";
 
-const MOST_CAPTIONS = 2;
-
 /** When a box came to be. A workflow's nodes came with their frame. */
 function birthOf(box, scene) {
   if (box.round) return box.round.startedAt;
@@ -28,8 +26,8 @@ function concerns(focus, message, map) {
 }
 
 function caption(lit, focus) {
-  const shown = focus.message ? [focus.message] : lit.slice(-MOST_CAPTIONS);
-  return shown.length > 0 && h("div.caption", { role: "status" }, shown.map(messageEntry));
+  const shown = focus.message ?? lit.at(-1);
+  return shown && h("div.caption", { role: "status" }, messageEntry(shown));
 }
 
 /**

@@ -65,7 +65,7 @@ export function roundCard({ lead, canFold }, run, extra) {
       badge(isOver && round.outcome !== "yielded" ? words(round.outcome) : "lead", "accent"),
     ),
     h("div.decision", { title: decision, class: { faint: !isOver } }, decision),
-    goalsLine(isOver ? round : {}),
+    goalsLine(isOver ? round : clock.at == null ? { ...round, goals: run.head.goals } : {}),
     h(
       "div.line.foot",
       null,

@@ -90,7 +90,11 @@ export function cardView(box, clock, extra = {}) {
     h(
       "div.line.foot",
       null,
-      h("span.who", { title: card.model }, dotted(moment.attempt > 1 && `attempt ${moment.attempt}`, who)),
+      h(
+        "span.who",
+        { title: card.model },
+        dotted(moment.isCached && "cached", moment.attempt > 1 && `attempt ${moment.attempt}`, who),
+      ),
       usage(moment),
       hasTranscript &&
         h(

@@ -106,12 +106,27 @@ function patchComponent(parent, old, view) {
     const life = new AbortController();
     instance = { life, render: view.type({ signal: life.signal }), shown: null };
   }
-  const next = toView(instance.render(view.props));
+  const next = toView(attempt(instance.render, view.props));
   const reused = isSame(instance.shown, next);
   if (instance.shown && !reused) remove(instance.shown);
   patch(parent, reused ? instance.shown : null, next);
   instance.shown = next;
   view.instance = instance;
+}
+
+/** A component that throws says so in its place, and the rest of the page goes on. */
+function attempt(render, props) {
+  try {
+    return render(props);
+  } catch (error) {
+    reportError(error);
+    return h(
+      "div.notice",
+      { role: "alert" },
+      h("h3", null, "This could not be drawn"),
+      h("p", null, String(error)),
+    );
+  }
 }
 
 function setProp(node, name, before, value) {

@@ -51,7 +51,7 @@ function nodeList(run, { id, columns, prefix }) {
   const nodes = pagedQuery((page) => run.url("nodes", { ...filters, ...page }), run.scene.cursor);
   const item = (index) => {
     const card = nodes.item(index);
-    return card && { card, moment: cardAt(card, run.clock) };
+    return card && { card, moment: cardAt(card, run.clock.present) };
   };
   const rows = ({ total }) =>
     total === 0
@@ -81,7 +81,7 @@ export const nodesTab = (run) => nodeList(run, { columns: Object.values(COLUMNS)
 
 export function membersPanel(run, id) {
   const card = run.scene.byId.get(id);
-  const counts = card ? cardAt(card, run.clock).counts : run.head.counts;
+  const counts = (card ?? run.head).counts;
   const heading = {
     title: id === ALL_NODES ? "All nodes" : (card?.label ?? id),
     lead: card && statusIcon(presentStatus(card)),

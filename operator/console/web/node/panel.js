@@ -24,7 +24,7 @@ import { diffStream, logStream, proseStream, traceStream } from "./streams.js";
 
 const PANES = ["output", "prompt", "trace", "logs", "diff", "attempts"];
 
-function attemptsPane({ card, attempts, models, dependsOn, item }) {
+function attemptsPane({ card, attempts, models, dependsOn }) {
   const entry = (attempt) =>
     h(
       "li",
@@ -39,6 +39,7 @@ function attemptsPane({ card, attempts, models, dependsOn, item }) {
           "span.usage",
           null,
           dotted(
+            attempt.cached && "from the cache",
             attempt.exitCode != null && `exit ${attempt.exitCode}`,
             spendText(attempt.spend),
             attempt.finishedAt && duration(attempt.finishedAt - attempt.startedAt),
@@ -70,7 +71,7 @@ function attemptsPane({ card, attempts, models, dependsOn, item }) {
           dependsOn.map((node) => h("a.badge.tone-idle", { href: panelHref({ node }) }, node)),
         ),
       ),
-    item != null && section("Item", h("pre.code", null, JSON.stringify(item, null, 2))),
+
     card.child &&
       section(
         "Dispatch",
@@ -84,22 +85,28 @@ function attemptsPane({ card, attempts, models, dependsOn, item }) {
   );
 }
 
+/** The one that is likelier to matter comes first. */
+const logsOf = ({ status, bytes }) =>
+  status === "failed" && bytes.stderr > 0 ? ["stderr", "stdout"] : ["stdout", "stderr"];
+
 function streamPane(run, pane, node, attempt) {
   const source = { run, node: node.card.id, attempt: attempt.number };
   if (pane === "trace") return traceStream(source);
   if (pane === "diff") return diffStream(source);
-  if (pane === "logs") return logStream(source, param("stream") === "stderr" ? "stderr" : "stdout");
+  if (pane === "logs")
+    return logStream(source, logsOf(attempt).find((name) => name === param("stream")) ?? logsOf(attempt)[0]);
   return proseStream(source, pane, node.hasTrace && param("stream") !== "raw");
 }
 
-function paneTools(pane, node) {
+function paneTools(pane, node, attempt) {
   const numbers = node.attempts.map(({ number }) => [String(number), `Attempt ${number}`]);
   const tools = [
     pane === "logs" &&
-      segmented("Stream", "stream", [
-        ["stdout", "stdout"],
-        ["stderr", "stderr"],
-      ]),
+      segmented(
+        "Stream",
+        "stream",
+        logsOf(attempt).map((name) => [name, name]),
+      ),
     ["output", "prompt"].includes(pane) &&
       node.hasTrace &&
       segmented("Form", "stream", [
@@ -147,7 +154,7 @@ function details(run, node) {
         h("span", { title: attempt.message }, attempt.message),
       ),
     tabs("Parts of this node", links, pane),
-    paneTools(pane, node),
+    attempt && paneTools(pane, node, attempt),
     pane === "attempts"
       ? attemptsPane(node)
       : attempt

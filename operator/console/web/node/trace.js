@@ -1,4 +1,4 @@
-// What an agent said and did. Its words are shown, and its tools' calls and results fold to a line each.
+// What an agent said and did. Its own words are shown, and all else folds to a line.
 
 import { h } from "../lib/dom.js";
 import { icon } from "../widgets/icons.js";
@@ -44,6 +44,8 @@ function Step() {
 
 export function traceEvents(events) {
   const view = (event) =>
-    event.kind === "message" ? h("div.said", null, markdown(event.content ?? "")) : h(Step, event);
+    event.kind === "message" && event.title === "assistant"
+      ? h("div.said", null, markdown(event.content ?? ""))
+      : h(Step, event);
   return h("div.trace", null, events.map(view));
 }

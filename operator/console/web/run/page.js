@@ -109,7 +109,8 @@ function withRun(run, tabId) {
 }
 
 export function RunPage(life) {
-  const clock = new Clock(life);
+  const clock = new Clock();
+  life.signal.addEventListener("abort", () => clock.stop());
   let current, target;
 
   const watching = memo((pinned) => {

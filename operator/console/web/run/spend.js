@@ -52,7 +52,7 @@ function chart({ layers, stepMs, unit, size, pointed }) {
     timeMarks(buckets * stepMs, width).map((at) =>
       h("text", { x: x(at / stepMs), y: size.height - 6 }, at ? duration(at) : "0"),
     ),
-    layers.map(area),
+    layers.map(area).reverse(),
     pointed != null && h("line.pointer", { x1: x(pointed), x2: x(pointed), y1: y(0), y2: INSET.top }),
   );
 }

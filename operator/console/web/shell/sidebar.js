@@ -17,7 +17,7 @@ const SECTIONS = [
 
 const KEYS = [
   ["R P A D", "Runs, Pipelines, Agentiflows, Definitions"],
-  ["1 … 9", "A run's tabs"],
+  ["1 … 8", "A run's tabs"],
   ["j k", "Next and previous row"],
   ["/", "Search"],
   ["g", "Go to the graph or the map"],
@@ -26,7 +26,7 @@ const KEYS = [
   ["+ - 0", "Zoom in, zoom out, fit"],
   ["p l t", "Replay or pause; go live; go to the time axis"],
   ["[ ]", "Previous and next round"],
-  ["m", "Write a message"],
+  ["m e", "Write a message; edit a definition"],
   ["s r n a", "Stop, retry, rerun, approve"],
   ["Ctrl Enter", "Send a message, or validate a definition"],
   ["Ctrl s", "Save a definition"],

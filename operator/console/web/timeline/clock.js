@@ -20,8 +20,9 @@ export class Clock {
   #lastFrame = null;
   #settling = null;
 
-  constructor({ signal }) {
-    signal.addEventListener("abort", () => clearTimeout(this.#settling));
+  /** Keeps a moment that was just chosen out of the next page's address. */
+  stop() {
+    clearTimeout(this.#settling);
   }
 
   get isPlaying() {
@@ -34,6 +35,11 @@ export class Clock {
 
   get shown() {
     return this.at ?? this.end;
+  }
+
+  /** A clock that stays in the present. */
+  get present() {
+    return Object.assign(new Clock(), { start: this.start, end: this.end, isLive: this.isLive });
   }
 
   /** Whether what happened at `time` has happened by the moment shown. */

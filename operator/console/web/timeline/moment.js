@@ -9,7 +9,7 @@ export function cardAt(card, clock) {
     ? Math.min(card.finishedAt ?? Infinity, clock.shown) - card.startedAt
     : undefined;
   const attempt = card.attempts?.findLast((candidate) => clock.hasReached(candidate.startedAt));
-  const known = { elapsed, attempt: attempt?.number, counts: card.counts };
+  const known = { elapsed, attempt: attempt?.number, isCached: attempt?.cached, counts: card.counts };
   if (clock.at == null || clock.hasReached(card.child?.endedAt ?? card.finishedAt)) {
     return {
       ...known,

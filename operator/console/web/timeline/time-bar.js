@@ -4,9 +4,14 @@ import { h } from "../lib/dom.js";
 import { dateTime, duration } from "../lib/format.js";
 import { greatest, range, sum } from "../lib/numbers.js";
 import { button, iconButton } from "../widgets/controls.js";
+import { timeMarks } from "./marks.js";
 import { roundAt, roundName } from "./moment.js";
 
 const SCRUBBER_STEPS = 200;
+const MOST_STEPS = 12;
+const AXIS_WIDTH = 600;
+/** The share of the axis that has room for a label. */
+const LEAST_LABELLED = 0.04;
 
 function roundNavigator({ scene: { rounds }, clock }) {
   const index = rounds.indexOf(roundAt(rounds, clock.shown));
@@ -31,32 +36,24 @@ function roundNavigator({ scene: { rounds }, clock }) {
   );
 }
 
-function roundBands({ scene, clock }) {
-  const band = (round) => {
-    const width = clock.along(clock.start + (round.finishedAt ?? clock.end) - round.startedAt);
-    return h(
-      "span.band",
-      { key: round.number, style: { left: clock.along(round.startedAt), width } },
-      `R${round.number + 1}`,
-    );
-  };
-  return scene.rounds.map(band);
+/** Rounds, or else the steps of a short critical path that spans most of the run, or else equal stretches of time. */
+function bands({ scene: { rounds, criticalPath: path = [] }, clock }) {
+  if (rounds.length > 0) return rounds.map((round) => ({ ...round, label: `R${round.number + 1}` }));
+  const spanned = sum(path, (step) => (step.finishedAt ?? clock.end) - step.startedAt);
+  if (path.length <= MOST_STEPS && spanned > clock.span / 2)
+    return path.map((step) => ({ ...step, label: step.node }));
+  const marks = timeMarks(clock.span, AXIS_WIDTH).map((offset) => clock.start + offset);
+  return marks.map((startedAt, index) => ({
+    startedAt,
+    finishedAt: marks[index + 1],
+    label: index ? duration(startedAt - clock.start) : "0",
+  }));
 }
 
-/** A Pipeline has no rounds, so its axis shows the steps that decided its length. */
-function criticalBands({ scene, clock }) {
-  const band = (step) =>
-    h(
-      "span.band",
-      {
-        style: {
-          left: clock.along(step.startedAt),
-          width: clock.along(clock.start + (step.finishedAt ?? clock.end) - step.startedAt),
-        },
-      },
-      step.node,
-    );
-  return (scene.criticalPath ?? []).map(band);
+function band({ startedAt, finishedAt, label }, clock) {
+  const length = (finishedAt ?? clock.end) - startedAt;
+  const style = { left: clock.along(startedAt), width: clock.along(clock.start + length) };
+  return h("span.band", { style }, length / clock.span > LEAST_LABELLED && label);
 }
 
 /** One tick for each stretch of time in which something was said or found, in the colour of its commonest kind. */
@@ -138,7 +135,11 @@ export function timeBar(run) {
     h(
       "div.axis",
       { class: { ticked: hasRounds } },
-      h("div", null, hasRounds ? roundBands(run) : criticalBands(run)),
+      h(
+        "div",
+        null,
+        bands(run).map((each) => band(each, clock)),
+      ),
       h("div", null, ticks(run)),
       h("span.future", { style: { left: clock.along(clock.shown) } }),
       scrubber(clock),

@@ -6,7 +6,6 @@ import { icon } from "./icons.js";
 
 const TOAST_MS = 6000;
 const REFUSALS = {
-  401: ["lock", "This browser is not signed in"],
   403: ["lock", "You may not see this"],
   404: ["search", "Not found"],
 };
@@ -20,16 +19,13 @@ export const loadingState = () =>
 
 export function errorState(error, retry) {
   const [symbol, title] = REFUSALS[error.status] ?? ["alert", "This could not be loaded"];
-  const detail =
-    error.status === 401
-      ? "Open the address that the console command printed, with its token."
-      : error.message;
+
   return h(
     "div.notice",
     { role: "alert" },
     icon(symbol),
     h("h3", null, title),
-    h("p", null, detail),
+    h("p", null, error.message),
     retry && button("Try again", { onclick: retry }),
   );
 }
