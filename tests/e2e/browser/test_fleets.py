@@ -45,7 +45,7 @@ class Fleets(ConsoleCase):
         expect(page.locator(".present")).to_have_text("Live")
         page.get_by_label("Fit").click()
         expect(self.card("round-0")).to_contain_text("with four findings")
-        expect(page.locator(".frame")).to_contain_text("generated")
+        expect(page.locator(".frame")).to_contain_text("Written by lead in round 2")
         lefts = [
             self.card(id).evaluate("card => card.offsetLeft") for id in ("round-0", "reviewer#2", "tracer#1")
         ]

@@ -2,6 +2,7 @@
 
 import re
 
+from browser import resource
 from console_case import ConsoleCase, gate
 from playwright.sync_api import expect
 
@@ -46,6 +47,7 @@ class Pipelines(ConsoleCase):
         self.expect_status("last", "failed")
         expect(self.card("each")).to_contain_text("3/3")
         self.store.write({"mended": ""})
+        self.store.wait("pipeline/live")
         keys.press("r")
         self.confirm("Retry")
         self.expect_run("Completed")
@@ -81,6 +83,7 @@ class Pipelines(ConsoleCase):
         self.confirm("Stop now")
         self.expect_run("Cancelled")
 
+        self.store.wait("pipeline/endless")
         self.click("Rerun")
         self.confirm("Rerun")
         expect(self.page.locator(".about")).to_contain_text("Run 2")
@@ -94,6 +97,28 @@ class Pipelines(ConsoleCase):
         expect(self.page.locator(".about")).to_contain_text("Run 1")
         self.expect_run("Cancelled")
         expect(self.page.get_by_role("button", name="Retry")).to_have_count(0)
+
+    def test_gates_are_answered_and_a_called_pipeline_is_framed(self) -> None:
+        called = {"template": True, "nodes": [{"id": "push", "agent": "shell", "prompt": "echo pushed"}]}
+        self.store.apply(resource("Pipeline", "roll-out", called))
+        ship = {"id": "ship", "agent": "pipeline", "pipeline": {"name": "roll-out"}, "dependsOn": ["ask"]}
+        self.open(self.apply("gated", {"id": "ask", "agent": "approval", "prompt": "Ship it?"}, {**ship}))
+        self.expect_status("ask", "waiting")
+        self.page.keyboard.press("a")
+        expect(self.page.get_by_role("dialog")).to_contain_text("Ship it?")
+        self.confirm("Reject")
+        self.expect_run("Failed")
+
+        self.store.wait("pipeline/gated")
+        self.click("Retry")
+        self.confirm("Retry")
+        self.click("Review")
+        self.page.get_by_label("Comment").fill("Go ahead")
+        self.confirm("Approve")
+        self.expect_run("Completed")
+        expect(self.card("ask")).to_contain_text("Go ahead")
+        expect(self.page.locator(".frame")).to_contain_text("ship#1")
+        expect(self.card("ship#1.push")).to_contain_text("pushed")
 
     def test_a_long_log_opens_at_its_tail_and_pages_back(self) -> None:
         path = self.apply("long", {"id": "count", "prompt": "seq 300000"})
@@ -111,13 +136,15 @@ class Pipelines(ConsoleCase):
 
     def test_a_definition_is_validated_and_saved_after_signing_in(self) -> None:
         page = self.page
-        self.expected_refusals |= {401, 404}
+        self.expected_refusals |= {401, 403, 404}
         page.goto(f"{self.store.origin}/pipelines/default/hello#token=a-token-that-is-not-the-right-one")
         page.get_by_label("Address or token").fill(self.store.address("/"))
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_contain_text("Not found")
 
+        page.route("**/objects/stream?*", lambda it: it.fulfill(status=403, json={"error": "no"}), times=1)
         self.click("Definitions", within=".sidebar")
+        expect(page.get_by_role("alert")).to_contain_text("You may not see this")
         self.click("New definition")
         text = page.get_by_role("textbox", name="Definition")
         starter = text.input_value()

@@ -25,6 +25,13 @@ const LEADING = [
 ];
 const CODE = new Set(["excerpt", "code", "code_excerpt"]);
 
+const TITLES = new Map([
+  ["cwe", "CWE"],
+  ["cvss_v3", "CVSS v3"],
+  ["ci_cd_detection", "Detection in CI"],
+]);
+
+const titleOf = (name) => TITLES.get(name) ?? words(name);
 const section = (title, content) => content && [h("h3", null, title), content];
 const unitLink = ({ unit }) => h("a", { href: panelHref({ node: unit }) }, unit);
 
@@ -35,6 +42,8 @@ function reportValue(value, name, depth = 0) {
   if (typeof value !== "object")
     return CODE.has(name) ? h("pre.code", null, String(value)) : markdown(String(value));
   if (depth >= MOST_DEPTH) return h("pre.code", null, JSON.stringify(value));
+  if (name === "lines" && Array.isArray(value)) return [...new Set(value)].join("–");
+  if (Array.isArray(value) && value.length === 1) return reportValue(value[0], name, depth + 1);
   if (Array.isArray(value))
     return h(
       "ol",
@@ -42,7 +51,7 @@ function reportValue(value, name, depth = 0) {
       value.map((item) => h("li", null, reportValue(item, name, depth + 1))),
     );
   const entry = ([key, part]) => [
-    h("dt", null, words(key)),
+    h("dt", null, titleOf(key)),
     h("dd", null, reportValue(part, key, depth + 1)),
   ];
   return h("dl.record", null, Object.entries(value).map(entry));
@@ -58,7 +67,7 @@ function report({ report: full, evidence }) {
   const names = new Set(
     [...LEADING, ...Object.keys(full)].filter((name) => !["title", "artifacts"].includes(name)),
   );
-  return [...names].map((name) => section(words(name), reportValue(full[name], name)));
+  return [...names].map((name) => section(titleOf(name), reportValue(full[name], name)));
 }
 
 /** Whatever its name says, an artifact is shown as text or saved as bytes. */

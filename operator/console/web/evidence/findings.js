@@ -36,10 +36,10 @@ const COLUMNS = [
   { title: "Filed by", width: "110px", cell: (finding) => twoLines(finding.by, finding.id) },
 ];
 
-function caveats({ complete, ended, message, covered, total, unjudged, setbacks = [] }) {
+function caveats({ complete, ended, message, covered, total, unjudged, setbacks = [] }, head) {
   if (complete || !ended) return null;
   const gaps = dotted(
-    message,
+    message !== head.message && message,
     total > covered && `${count(total - covered)} of ${plural(total, "asset")} not reviewed`,
     unjudged > 0 && `${plural(unjudged, "finding")} without a verdict`,
     ...setbacks.map((setback) => `${setback.name} ${setback.outcome}`),
@@ -60,7 +60,7 @@ export function findingsTab(run) {
       ? emptyState("No finding matches")
       : emptyState(report.ended ? "Nothing was filed" : "Nothing has been filed yet", null, "search");
   const rows = (report) => [
-    caveats(report),
+    caveats(report, run.head),
     report.count === 0
       ? none(report)
       : table({

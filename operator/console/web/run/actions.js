@@ -20,14 +20,17 @@ const field = (label, control) => h("label.field", null, label, control);
 /** Steering acts on an object's latest run, so an earlier one offers none. */
 export const isSteerable = ({ object, head }) => !param("run") || object?.status?.run === head.id;
 
-function askToStop({ target }) {
+function askToStop({ target, object }) {
   const graceful =
     target.kind === "agentiflows"
       ? "The lead ends its round, and starts nothing more."
-      : "Nodes at work are asked to end, and nothing more starts.";
+      : "Nodes at work get a second to end, and nothing more starts.";
   showDialog({
     title: `Stop ${target.name}?`,
-    body: () => paragraph(`${graceful} Stop now kills all that is at work.`),
+    body: () => [
+      paragraph(`${graceful} Stop now ends all work at once.`),
+      object?.trigger && paragraph("This stops every run of its trigger, and empties the queue."),
+    ],
     actions: [{ label: "Stop" }, { label: "Stop now", value: "now", look: "danger" }],
     submit: (_, action) => steer(target, "stop", { now: action === "now" }),
   });

@@ -17,7 +17,12 @@ function generatedPanel(run, file) {
 }
 
 /** By the parameter that opens each. The first that is there wins. */
-const PANELS = { node: nodePanel, card: membersPanel, finding: findingPanel, generated: generatedPanel };
+const PANELS = {
+  node: (run, id) => (run.scene.byId.get(id)?.shape === "workflow" ? membersPanel : nodePanel)(run, id),
+  card: membersPanel,
+  finding: findingPanel,
+  generated: generatedPanel,
+};
 
 export function sidePanel(run) {
   const name = Object.keys(PANELS).find(param);
