@@ -67,7 +67,7 @@ fn a_definition_shows_no_secret_and_reads_no_file() {
     let mut command = lab.verb_command("console --listen 127.0.0.1:0");
     command.env("AGENTFLOW_CONSOLE_TOKEN", TOKEN);
     let console = Console::of(command, Some(TOKEN));
-    let node = json!({"id": "a", "env": {"KEY": "sesame"}, "prompt": "echo first ${#KEY} ${AGENTFLOW_CONSOLE_TOKEN:-none}"});
+    let node = json!({"id": "a", "env": {"KEY": "sesame"}, "prompt": "echo first $(printf $KEY | wc -c) ${AGENTFLOW_CONSOLE_TOKEN:-none}"});
     console.apply(&pipeline("test", json!({"nodes": [node]})));
     console.ended(TEST);
     assert_eq!(console.get(&format!("{TEST}/text?node=a"))["text"], "first 6 none");

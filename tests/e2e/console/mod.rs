@@ -7,7 +7,7 @@ mod pipelines;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -36,7 +36,8 @@ impl Lab {
 }
 
 impl Console {
-    fn of(command: Command, token: Option<&str>) -> Self {
+    fn of(mut command: Command, token: Option<&str>) -> Self {
+        command.stderr(Stdio::null());
         let mut process = Feed::of(command);
         let line = process.next().unwrap();
         let (address, fragment) = line.strip_prefix("http://").unwrap().split_once('/').unwrap();

@@ -49,7 +49,7 @@ fn a_run_is_pushed_and_picked_up_again_after_the_host_has_died() {
     let events: Vec<_> = events.collect();
     let [.., (_, last), (end, _)] = &events[..] else { panic!("{events:?}") };
     assert_eq!((&last["head"]["phase"], &**end), (&json!("Completed"), "end"));
-    let changed = events.iter().flat_map(|(_, scene)| scene["cards"].as_array()).flatten();
+    let changed = events.iter().filter_map(|(_, scene)| scene["cards"].as_array()).flatten();
     assert_eq!(
         changed.map(|card| json!([card["id"], card["status"]])).collect::<Value>(),
         json!([["slow", "completed"]])
@@ -87,7 +87,7 @@ fn a_run_is_approved_stopped_retried_and_run_again() {
     console.apply(&pipeline("test", json!({"inputs": {"word": {"default": "one"}}, "nodes": nodes})));
     let act = |verb: &str, body: Value| console.post(&format!("{TEST}/{verb}"), &body)["message"].take();
     let await_gate = || {
-        assert_eq!(console.get(&format!("{TEST}/wait?until=approval&seconds=200"))["gates"], json!(["ask"]))
+        assert_eq!(console.get(&format!("{TEST}/wait?until=approval&seconds=200"))["gates"], json!(["ask"]));
     };
 
     await_gate();

@@ -7,7 +7,7 @@ use agentflow_plan::{Declaration, Graft, Graph, NodeIx};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// Stands between the first and the last entry of a bundle, in its id. No node's id has it.
+/// Stands between the first and the last entry of a bundle, in its id.
 const THROUGH: char = '…';
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -67,7 +67,9 @@ fn nodes_of(graph: &Graph, graft: Option<&Graft>, entries: &[Declaration]) -> Ve
 
 /// The nodes of the card with this id.
 pub(super) fn select(whole: &Graph, id: &str) -> Result<Vec<NodeIx>, String> {
-    let Some((first, last)) = id.split_once(THROUGH) else { return whole.select(id) };
+    let Some((first, last)) = id.split_once(THROUGH).filter(|_| whole.select(id).is_err()) else {
+        return whole.select(id);
+    };
     let grafted = first.rsplit_once('.').and_then(|(name, first)| Some((whole.graft_named(name)?, first)));
     let (graph, first) = grafted.map_or((whole, first), |(graft, first)| (&graft.graph, first));
     let position = |id| graph.declarations().iter().position(|entry| entry.id == id);
