@@ -4,7 +4,7 @@ use std::io::Write;
 
 use agentflow_console::Backend;
 use agentflow_console::approvals::{decide, waiting};
-use agentflow_crds::Approval;
+use agentflow_crds::{Approval, Key};
 use anyhow::{Result, bail};
 use clap::Args;
 
@@ -35,14 +35,26 @@ pub(crate) struct Approving {
 impl<B: Backend> Verbs<B> {
     pub(super) async fn approve(&self, Approving { part, reject, comment, list }: Approving) -> Result<()> {
         let (key, run, node) = self.locate(part).await?;
-        let gates = waiting(&self.backend, &key, &run, node.clone()).await?;
         if list {
             let mut out = stdout();
-            for gate in gates {
+            for gate in waiting(&self.backend, &key, &run, node).await? {
                 writeln!(out, "==> {} (until {:.0}) <==\n{}", gate.node, gate.deadline, gate.question)?;
             }
             return Ok(out.flush()?);
         }
+        let answer = Approval { approved: !reject, comment };
+        self.answer_gates((&key, &run), node, &answer, |done| say(&key, &done)).await
+    }
+
+    /// Answers the gates of `node`, or else the only one, and tells of each.
+    pub(super) async fn answer_gates(
+        &self,
+        (key, run): (&Key, &str),
+        node: Option<String>,
+        answer: &Approval,
+        mut tell: impl FnMut(String) -> Result<()>,
+    ) -> Result<()> {
+        let gates = waiting(&self.backend, key, run, node.clone()).await?;
         match (&gates[..], node) {
             ([], Some(node)) => bail!("`{node}` of {key} is not waiting for an answer"),
             ([], None) => bail!("{key} has no gate that waits for an answer"),
@@ -55,11 +67,10 @@ impl<B: Backend> Verbs<B> {
             }
             _ => {}
         }
-        let answer = Approval { approved: !reject, comment };
         for gate in &gates {
-            let decided = persist(async || decide(&self.backend, &key, &run, gate, &answer).await);
-            answered(&key, async { Ok(decided.await?) }).await?;
-            say(&key, &format!("{} {}", gate.node, if reject { "rejected" } else { "approved" }))?;
+            let decided = persist(async || decide(&self.backend, key, run, gate, answer).await);
+            answered(key, async { Ok(decided.await?) }).await?;
+            tell(format!("{} {}", gate.node, if answer.approved { "approved" } else { "rejected" }))?;
         }
         Ok(())
     }
