@@ -91,7 +91,7 @@ impl Chronicle {
             (Record::Launched(launched), Some(node)) => {
                 self.attempts_mut(node).push(Span { number: launched.which().1, place, at, end: None });
             }
-            (Record::Finished(finished), Some(node)) => {
+            (Record::Finished(finished) | Record::Refused(finished), Some(node)) => {
                 let failure = finished.outcome().failure.as_ref().map(|failure| failure.reason);
                 let (number, spans) = (finished.which().1, self.attempts_mut(node));
                 let begun = spans.pop_if(|span| span.number == number).unwrap_or(Span {

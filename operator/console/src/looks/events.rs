@@ -107,7 +107,7 @@ impl EventType {
             Record::Budgeted { .. } | Record::Exhausted { .. } => Self::Budget,
             Record::Hired { .. } | Record::Joined { .. } | Record::Retired { .. } => Self::Worker,
             Record::Launched(_) => Self::AttemptStarted,
-            Record::Finished(_) => Self::AttemptEnded,
+            Record::Finished(_) | Record::Refused(_) => Self::AttemptEnded,
             Record::Fleet { fleet, .. } => match &**fleet {
                 Fleet::RoundBegan { .. } => Self::RoundBegan,
                 Fleet::RoundEnded { .. } => Self::RoundEnded,
@@ -134,7 +134,7 @@ impl EventType {
 pub(super) fn subject(record: &Record) -> Option<&str> {
     Some(match record {
         Record::Launched(launched) => launched.which().0,
-        Record::Finished(finished) => finished.which().0,
+        Record::Finished(finished) | Record::Refused(finished) => finished.which().0,
         Record::Cancelled { node }
         | Record::Omitted { node }
         | Record::Listed { node, .. }
@@ -169,7 +169,7 @@ fn describe(record: &Record) -> String {
         Record::Retired { worker, cause } => format!("Worker {worker} is gone: {cause}"),
         Record::Compared(_) => "The changed files are listed".into(),
         Record::Launched(launched) => format!("Attempt {} started", launched.which().1),
-        Record::Finished(finished) => match &finished.outcome().failure {
+        Record::Finished(finished) | Record::Refused(finished) => match &finished.outcome().failure {
             Some(failure) => format!("Attempt {} ended: {}", finished.which().1, failure.message),
             None => format!("Attempt {} completed", finished.which().1),
         },
