@@ -1,12 +1,14 @@
 //! The HTTP API over runs, and what a client needs from either mode.
 
 mod account;
+pub mod api;
 pub mod approvals;
 mod backend;
 mod findings;
 mod history;
 mod keyed;
 mod logs;
+mod looks;
 mod messages;
 mod operations;
 mod progress;

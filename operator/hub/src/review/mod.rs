@@ -66,6 +66,11 @@ impl Run {
         }))
     }
 
+    /// A copy of its evidence, as its report has it.
+    pub fn evidence(&self) -> Option<Evidence> {
+        self.moment().map(|moment| moment.evidence)
+    }
+
     /// A finding of its [review](Self::review) with nothing cut, if this run has filed it.
     pub fn in_full(&self, mut tracked: Tracked) -> io::Result<Tracked> {
         if let Some(evidence) = self.state().evidence().filter(|_| tracked.reported) {
