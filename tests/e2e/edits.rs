@@ -11,7 +11,7 @@ const REPOSITORY: &str = r#"
     git init -qb trunk repo; cd repo; git -c protocol.file.allow=always submodule -q add ../library
     mkdir dir; seq 9 | tee edited staged dir/file >kept.log; printf '*.log\n/build\n' >.gitignore
     git add -f .; git commit -qm first
-    echo mine | tee -a edited staged untracked ignored.log >/dev/null; git add staged"#;
+    echo mine | tee -a edited staged untracked ignored.log >/dev/null; git add staged; git update-index --split-index"#;
 const STATE: &str = "cd repo; find . -printf '%p %y %m\n' | sort; find . -type f | sort | xargs cksum";
 
 impl Lab {
@@ -59,7 +59,8 @@ fn a_copy_is_the_directory_as_it_stands_and_its_patch_makes_the_same_edits_there
         &json!([{"id": "a", "prompt": script},
         {"id": "b", "depends_on": ["a"], "start_from": ["a"], "prompt": "cat build/*"}]),
     );
-    lab.ok("local apply -f test.json --wait");
+    let mut apply = lab.command(&["local", "apply", "-f", "test.json", "--wait"]);
+    Done::from(apply.env("GIT_INDEX_FILE", lab.work().join("repo/.git/index")).output().unwrap()).expect(0);
     assert_eq!(
         (lab.ok("local output pipeline/test a"), lab.ok("local output pipeline/test b")),
         (status, "forced\n".into())

@@ -68,7 +68,7 @@ impl<'a> Source<'a> {
             Stream::Output => self.attempt.as_ref().and_then(Attempt::output),
             Stream::Stdout => written(link::Stream::Stdout),
             Stream::Stderr => written(link::Stream::Stderr),
-            Stream::Diff => None,
+            Stream::Diff => written(link::Stream::Diff),
         };
         Ok(found.unwrap_or_default())
     }

@@ -63,6 +63,12 @@ impl Patcher {
             return Ok(Paths::new());
         }
         let mut git = self.git(&self.dir)?;
+        for entry in fs::read_dir(index.with_file_name(""))?.flatten() {
+            // A split index has the rest of its entries there.
+            if entry.file_name().as_bytes().starts_with(b"sharedindex.") && entry.file_type()?.is_file() {
+                fs::rename(entry.path(), self.dir.join(entry.file_name()))?;
+            }
+        }
         git.variables.push(("GIT_INDEX_FILE".into(), index.into()));
         // Without its objects, git would otherwise try to list what a sparse checkout leaves out.
         git.settings

@@ -15,6 +15,9 @@ use crate::processes::{ATTEMPT_VARIABLE, Family};
 const BASH: [&str; 3] = ["bash", "-c", r#"read -rd ''; exec </dev/null 2>&1; eval -- "$REPLY""#];
 
 const GIT_COUNT: &str = "GIT_CONFIG_COUNT";
+/// A run that a git hook has started has these, and they would lead out of a private copy.
+const GIT_PLACES: [&str; 5] =
+    ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
 
 impl Attempt {
     /// The value of [`ATTEMPT_VARIABLE`] in its processes.
@@ -27,6 +30,7 @@ impl Attempt {
         let words = self.in_shell(words)?;
         let (program, arguments) = words.split_first().ok_or("there is no program to run")?;
         let (mut command, dir) = (Command::new(program), working_dir(self)?);
+        self.copy.iter().flat_map(|_| GIT_PLACES).for_each(|name| _ = command.env_remove(name));
         command.args(arguments).env_remove(TOKEN_VARIABLE).envs(node_environment(self));
         command.env(ATTEMPT_VARIABLE, self.mark()).env("PWD", &dir).current_dir(dir).process_group(0);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
