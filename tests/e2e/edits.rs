@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use crate::support::{Done, Lab, assert_has, eventually, kill, plain};
 
 /// A repository in `repo`, with work of the user's in every state.
-const REPOSITORY: &str = r#"
+const REPOSITORY: &str = r"
     git config --global user.name Ada; git config --global user.email ada@example.com
     git init -q library; echo inner >library/inner; git -C library add .; git -C library commit -qm inner
     git init -qb trunk repo; cd repo; git -c protocol.file.allow=always submodule -q add ../library
     mkdir dir; seq 9 | tee edited staged dir/file >kept.log; printf '*.log\n/build\n' >.gitignore
     git add -f .; git commit -qm first
-    echo mine | tee -a edited staged untracked ignored.log >/dev/null; git add staged; git update-index --split-index"#;
+    echo mine | tee -a edited staged untracked ignored.log >/dev/null; git add staged; git update-index --split-index";
 const STATE: &str = "cd repo; find . -printf '%p %y %m\n' | sort; find . -type f | sort | xargs cksum";
 
 impl Lab {

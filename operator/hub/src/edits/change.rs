@@ -84,7 +84,7 @@ impl Change {
         let after = |start: &str| line.strip_prefix(start).map(|rest| unquoted(rest).to_owned());
         match line.split(' ').next()? {
             "new" if let Some(mode) = after("new file mode ") => {
-                (self.from, self.modes[1]) = (None, Some(mode))
+                (self.from, self.modes[1]) = (None, Some(mode));
             }
             "deleted" => (self.to, self.modes[0]) = (None, Some(after("deleted file mode ")?)),
             "old" => self.modes[0] = Some(after("old mode ")?),

@@ -101,7 +101,9 @@ impl<L: Lineage> Merger<'_, L> {
 
     fn explain(&self, conflicts: Vec<(String, Vec<L::Node>)>) -> String {
         let mut authors: BTreeMap<String, BTreeSet<L::Node>> = BTreeMap::new();
-        conflicts.into_iter().for_each(|(file, nodes)| authors.entry(file).or_default().extend(nodes));
+        for (file, nodes) in conflicts {
+            authors.entry(file).or_default().extend(nodes);
+        }
         let one = |(file, nodes): (String, BTreeSet<L::Node>)| {
             format!("{file} ({})", listed(nodes.into_iter().map(|it| format!("`{}`", self.lineage.name(it)))))
         };
@@ -115,7 +117,7 @@ fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
 }
 
 /// The value that one side has changed, or both alike.
-fn pick<T: PartialEq>(shared: T, ours: T, theirs: T) -> Option<T> {
+fn pick<T: Copy + PartialEq>(shared: T, ours: T, theirs: T) -> Option<T> {
     if ours == shared { Some(theirs) } else { (theirs == shared || theirs == ours).then_some(ours) }
 }
 

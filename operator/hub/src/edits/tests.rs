@@ -74,7 +74,7 @@ const FILES: &str =
 fn changes_of_every_kind_merge() {
     let mut bench = Bench::new(FILES);
     let scripts = [
-        r#"sed -i s/^5$/five/ a; sed -i s/^60$/sixty/ b?[!n]*; sed -i s/1/one/ 'c d'; : >empty; printf '\0y' >bin"#,
+        r"sed -i s/^5$/five/ a; sed -i s/^60$/sixty/ b?[!n]*; sed -i s/1/one/ 'c d'; : >empty; printf '\0y' >bin",
         "sed -i '8d;30a more' a; chmod +x b?[!n]* bin; echo >>'c d'; ln -s a link; : >empty",
         "mkdir dir; mv a dir/a; mv b?[!n]* 'dir/b\tb'; printf '\\0' >new",
     ];
