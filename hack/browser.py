@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from benchmark import BINARY, SCRATCH
+from benchmark import BINARY
 from playwright.sync_api import Browser, sync_playwright
 
 # Only what is failing waits this long.
@@ -76,9 +76,8 @@ class Store:
 
 @contextmanager
 def served_store() -> Iterator[Store]:
-    SCRATCH.mkdir(exist_ok=True)
     with ExitStack() as stack:
-        store = Store(Path(stack.enter_context(tempfile.TemporaryDirectory(dir=SCRATCH))))
+        store = Store(Path(stack.enter_context(tempfile.TemporaryDirectory())))
         stack.callback(store.local, "down")
         stack.callback(store.stop_console)
         store.start_console()

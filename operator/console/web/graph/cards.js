@@ -1,7 +1,7 @@
 // The cards that both a Pipeline's graph and the Flow map are made of.
 
 import { h } from "../lib/dom.js";
-import { count, dotted, duration } from "../lib/format.js";
+import { count, dotted, duration, words } from "../lib/format.js";
 import { param } from "../lib/router.js";
 import { cardAt, roundName } from "../timeline/moment.js";
 import { icon } from "../widgets/icons.js";
@@ -64,7 +64,7 @@ function summaryLine(card, moment) {
       `${count(moment.counts.completed)}/${count(moment.counts.total)}`,
     );
   const text = moment.result || (moment.status === "waiting" ? "Waits for approval" : card.child?.task);
-  return h("div.result", { title: text, class: { faint: !moment.result } }, text || moment.status);
+  return h("div.result", { title: text, class: { faint: !moment.result } }, text || words(moment.status));
 }
 
 /** `extra` holds further classes and handlers. */

@@ -43,13 +43,13 @@ export function boundsOf(points) {
 }
 
 /** @param {import("./layout.js").Edge} edge */
-export function edgeLine({ from, to, points, loops }, classes) {
+export function edgeLine({ from, to, points, loops, calls }, classes) {
   const d = loops ? elbows(points) : curve(points);
   return h(
     "g.edge",
-    { key: `${from} ${to} ${loops}`, class: { loops, ...classes } },
+    { key: `${from} ${to} ${loops}`, class: { dashed: loops || calls, ...classes } },
     h("path", { d }),
-    arrowhead(points, !loops),
+    !calls && arrowhead(points, !loops),
   );
 }
 

@@ -4,7 +4,7 @@ import { greatest, range, sum } from "../lib/numbers.js";
 
 /**
  * @typedef {import("./canvas.js").Box & {card: object, inner?: Layout}} CardBox
- * @typedef {{from: string, to: string, points: number[][], loops?: boolean}} Edge
+ * @typedef {{from: string, to: string, points: number[][], loops?: boolean, calls?: boolean}} Edge
  * @typedef {{width: number, height: number, boxes: CardBox[], edges: Edge[]}} Layout
  */
 
@@ -37,6 +37,7 @@ export function layOut(cards, frames) {
   const edges = routes.map((stops) => ({
     from: stops[0].id,
     to: stops.at(-1).id,
+    calls: stops[0].card.agent === "pipeline" && stops.at(-1).card.shape === "workflow",
     points: stops.flatMap(sides).slice(1, -1),
   }));
   const loops = [...boxes.values()].flatMap((from) =>

@@ -80,6 +80,8 @@ export function askToApprove(run, node) {
     title: `Approve ${node}?`,
     body: () => [
       h("div.question", null, markdown(question().data?.text ?? question().error?.message ?? "Loading…")),
+      question().data?.to < question().data?.size &&
+        paragraph("This is the start of the question. The node's Prompt has all of it."),
       field("Comment", h("input", { name: "comment", autocomplete: "off" })),
     ],
     actions: [{ label: "Approve" }, { label: "Reject", value: "reject", look: "danger" }],
