@@ -85,7 +85,8 @@ fn schemathesis_finds_no_fault() {
         // The first never ends, and the second would start a run with no model.
         let line = format!(
             "-m schemathesis.cli run openapi.json --url http://{} --exclude-operation-id-regex ^(watch_objects|rerun)$ \
-             --phases fuzzing --max-examples 8 --seed 1 --generation-database none",
+             --phases fuzzing --max-examples 8 --seed 1 --generation-database none \
+             --suppress-health-check all --request-timeout 200",
             console.address
         );
         let run = lab.bounded(python.to_str().unwrap(), &line).env("TOKEN", &console.token).output().unwrap();

@@ -198,7 +198,7 @@ fn of_query(operation: &Operation, request: &Parts) -> io::Result<Arguments> {
             Some("integer" | "boolean") => {
                 serde_json::from_str(&text).ok().filter(|it: &Value| !it.is_null()).unwrap_or(text.into())
             }
-            Some("array") => text.split(',').filter(|item| !item.is_empty()).collect(),
+            Some("array") => text.split(',').filter(|_| !text.is_empty()).collect(),
             _ => text.into(),
         };
         if arguments.insert(name.clone(), value).is_some() {

@@ -143,7 +143,7 @@ impl From<&Span> for Attempt {
             finished_at: span.end.map(|end| Moment(end.at)),
             status: Status(span.end.map_or(NodeStatus::Running, End::status)),
             reason: span.end.and_then(|end| end.failure),
-            cached: span.is_cached().then_some(true),
+            cached: span.end.filter(|end| end.failure.is_none() && !span.was_launched()).map(|_| true),
         }
     }
 }

@@ -60,9 +60,9 @@ pub(super) struct End {
 }
 
 impl Span {
-    /// Such an attempt has an end and no launch.
-    pub(super) fn is_cached(&self) -> bool {
-        self.end.is_some_and(|end| end.place == self.place)
+    /// One that came from the cache, or could not begin, has only an end.
+    pub(super) fn was_launched(&self) -> bool {
+        self.end.is_none_or(|end| end.place != self.place)
     }
 }
 

@@ -14,7 +14,8 @@ use super::chronicle::Chronicle;
 
 const KEPT_UNUSED: Duration = Duration::from_mins(2);
 const LEAST_PAUSE: Duration = Duration::from_millis(500);
-/// Making a live run's scenes takes at most this part of the time.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+/// Between those, making a live run's scenes takes this part of the time.
 const TIME_SHARE: u32 = 40;
 
 #[derive(Default)]
@@ -76,7 +77,7 @@ impl Study {
         let cursor = self.run.cursor();
         let (mut chronicle, began) = (self.chronicle()?, Instant::now());
         let scene = Arc::new(Scene::of(&self.run, &mut chronicle, cursor)?);
-        let pause = LEAST_PAUSE.max(began.elapsed() * TIME_SHARE);
+        let pause = (began.elapsed() * TIME_SHARE).clamp(LEAST_PAUSE, LONGEST_PAUSE);
         *kept = Some((scene.clone(), Instant::now() + pause));
         Ok((scene, pause))
     }

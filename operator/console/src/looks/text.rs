@@ -74,11 +74,8 @@ impl<'a> Source<'a> {
     }
 
     fn prompt(&self) -> io::Result<Excerpt> {
-        let kept = self
-            .span
-            .filter(|span| !span.is_cached())
-            .map(|span| self.run.prompt_at(span.place))
-            .transpose()?;
+        let kept =
+            self.span.filter(Span::was_launched).map(|span| self.run.prompt_at(span.place)).transpose()?;
         Ok(kept.filter(|kept| !kept.is_empty()).unwrap_or_else(|| {
             let graph = &self.run.graph;
             let of_fleet = self.run.state().fleet.as_ref().and_then(|fleet| fleet.prompt(graph, self.node));
