@@ -16,7 +16,7 @@ pub(crate) fn a_secret_reaches_a_host_that_gets_files_skills_and_a_metered_model
             ("read_file", json!({"path": "note"})),
             (
                 "bash",
-                json!({"command": "env; ps -ww -eo args | grep -F -e ssh -e agentflow; echo >>~/.bashrc; touch made"}),
+                json!({"command": "env; ps -ww -eo args | grep -F -e ~ -e 'exec sh'; echo >>~/.bashrc; touch made"}),
             ),
         ]),
         _ => say(&json!(request.results()).to_string()),

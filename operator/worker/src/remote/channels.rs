@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use tokio_util::io::InspectReader;
 
 const BEAT: Duration = Duration::from_secs(5);
-/// The far side gives up first, so that an attempt is dead by the time that it is called lost.
+/// The far side waits less, so that it has seldom anything left to end when an attempt is called lost.
 const FAR_BEATS: u32 = 6;
 const NEAR_BEATS: u32 = 8;
 const CHANNEL_WINDOW: u32 = 1 << 20;

@@ -38,7 +38,7 @@ const ONLY_GIVEN_HOSTS: [&str; 3] =
     ["UserKnownHostsFile=known_hosts", "GlobalKnownHostsFile=/dev/null", "UpdateHostKeys=no"];
 const NEEDED: &str = "the Secret needs `ssh-privatekey` (or `identity`) and `known_hosts`";
 const KEPT_BYTES: usize = 8 << 10;
-const LAST_MOMENT: Duration = Duration::from_secs(2);
+const LAST_MOMENT: Duration = Duration::from_secs(5);
 
 /// Where to log in, and with what. Whatever is absent is left to the user's configuration.
 #[derive(Clone, Hash)]
