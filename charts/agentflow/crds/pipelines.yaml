@@ -474,6 +474,7 @@ spec:
                           - log
                           type: string
                         secretRef:
+                          nullable: true
                           properties:
                             name:
                               type: string
@@ -830,6 +831,7 @@ spec:
                     - log
                     type: string
                   secretRef:
+                    nullable: true
                     properties:
                       name:
                         type: string
@@ -1336,6 +1338,7 @@ spec:
                         - log
                         type: string
                       secretRef:
+                        nullable: true
                         properties:
                           name:
                             type: string
@@ -1971,7 +1974,7 @@ spec:
                           minimum: 1.0
                           type: integer
                         cwd:
-                          description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
+                          description: 'Local, Pod, SSH: the working directory, relative to the pipeline''s. It is created if it is missing.'
                           type: string
                         dind:
                           description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
@@ -1994,7 +1997,7 @@ spec:
                             type: string
                           type: array
                         forwardCredentials:
-                          description: 'SSH: sends the caller''s agent credentials along.'
+                          description: 'SSH: lends the caller''s login to an agent that runs on one.'
                           type: boolean
                         guestAgentPort:
                           description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -2156,7 +2159,7 @@ spec:
                           description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                           type: string
                         port:
-                          description: 'SSH: its port. Defaults to 22.'
+                          description: 'SSH: its port. Defaults to the client''s, usually 22.'
                           maximum: 65535.0
                           minimum: 1.0
                           type: integer
@@ -2204,8 +2207,11 @@ spec:
                           - log
                           type: string
                         secretRef:
+                          description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                          nullable: true
                           properties:
                             name:
+                              description: Its name.
                               type: string
                           required:
                           - name
@@ -2224,18 +2230,18 @@ spec:
                           description: 'EC2, ECS: nodes that give the same name share one machine.'
                           type: string
                         shell:
-                          description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
+                          description: 'Local, Pod, SSH: a shell command line that wraps the node''s command, such as `bash -lc`.'
                           type: string
                         shellInit:
-                          description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
+                          description: 'Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.'
                           items:
                             type: string
                           type: array
                         shellInteractive:
-                          description: 'Local, Pod: starts `shell` as an interactive shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as an interactive shell.'
                           type: boolean
                         shellLogin:
-                          description: 'Local, Pod: starts `shell` as a login shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as a login shell.'
                           type: boolean
                         shutdownTimeoutSeconds:
                           description: 'VM: how long shutting down may take. Defaults to 5.'

@@ -91,7 +91,9 @@ fn however_an_attempt_ends_nothing_stays_and_no_finished_work_is_lost() {
 
     let last = sshd.pids("pids");
     kill(last[2]);
-    lab.try_verb("wait pipeline/test").expect(1).says(&["a failed (Lost): lost the connection to build"]);
+    lab.try_verb("wait pipeline/test")
+        .expect(1)
+        .says(&["a failed after 4 attempts (Lost): lost the connection to build"]);
     await_end(&last);
     let nodes = lab.nodes();
     assert_eq!((&nodes["a"]["reason"], &nodes["a"]["attempts"]), (&json!("Lost"), &json!(4)));
