@@ -1,5 +1,7 @@
 //! What run-time fan-outs, conditions, gates, calls and periodic nodes do with bad input, stops and crashes.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
 use crate::conformance::dynamic::asking;
@@ -178,6 +180,7 @@ fn a_call_ends_its_nodes_when_it_times_out_or_is_stopped() {
     apply_with(&lab, &[("slow", slow)], json!({"nodes": [hurried, call("patient", "slow")]}));
     eventually("both to start", || lab.work().join("pids").exists());
     eventually("the timeout", || lab.nodes()["hurried"]["reason"] == "Timeout");
+    fs::remove_file(lab.work().join("then")).expect("what always runs has run after the timeout");
     lab.verb("stop pipeline/test");
     let nodes = lab.nodes();
     assert_eq!(
@@ -215,4 +218,56 @@ fn a_call_is_checked_against_its_pipeline_and_waits_for_one_that_is_missing() {
     );
     lab.verb("apply -f w.json");
     assert_eq!(lab.completed_nodes()["a"]["output"], "in");
+}
+
+#[test]
+fn fail_fast_reaches_into_calls_and_closes_gates() {
+    let lab = Lab::new();
+    let inner = json!([{"id": "a", "prompt": format!("touch began; {}", gate("go"))}, {"id": "b", "dependsOn": ["a"], "prompt": "true"}]);
+    let nodes = json!([call("m", "w"), {"id": "ask", "agent": "approval", "prompt": "On?"}, {"id": "bad", "prompt": format!("{}; false", gate("began"))}]);
+    apply_with(&lab, &[("w", inner)], json!({"failFast": true, "nodes": nodes}));
+    lab.status_when("the gate to close", |status| status["units"]["cancelled"] == 1);
+    lab.write("go", "");
+    lab.try_verb("wait pipeline/test").expect(1);
+    let nodes = lab.nodes();
+    assert_eq!(["m#1.a", "m#1.b", "m"].map(|id| &nodes[id]["status"]), ["completed", "skipped", "cancelled"]);
+}
+
+#[test]
+fn work_behind_a_node_that_is_left_out_still_counts_as_an_input() {
+    let lab = Lab::new();
+    let inner = json!([{"id": "read", "prompt": "cat v"}, {"id": "check", "dependsOn": ["read"], "prompt": "[ {{ nodes.read.output }} = good ]"}]);
+    let mut again = call("again", "w");
+    (again["dependsOn"], again["onFailureRestart"]) = (json!(["first", "off"]), json!(["fix"]));
+    let read = |id: &str, after: Value| json!({"id": id, "dependsOn": after, "cache": true, "cacheFiles": ["f"], "prompt": "cat f"});
+    let nodes = json!([
+        {"id": "first", "prompt": "echo old > f"},
+        read("before", json!(["first"])),
+        {"id": "edit", "dependsOn": ["before"], "prompt": "cp source f"},
+        {"id": "unwanted", "dependsOn": ["edit"], "when": "false", "fanout": {"items": "nodes.edit.json"}, "prompt": "true"},
+        read("after", json!(["first", "unwanted"])),
+        {"id": "fix", "prompt": "[ -e v ] && echo good > v || echo bad > v"},
+        {"id": "off", "dependsOn": ["fix"], "when": "false", "prompt": "true"},
+        again,
+    ]);
+    lab.write("source", "old\n");
+    apply_with(&lab, &[("w", inner)], json!({"nodes": nodes}));
+    assert_eq!(lab.completed_nodes()["again#2.read"]["output"], "good");
+    lab.write("source", "new\n");
+    lab.verb("rerun pipeline/test --wait");
+    assert_eq!(lab.nodes()["after"]["output"], "new");
+}
+
+#[test]
+fn a_raised_budget_continues_a_call_where_it_stopped() {
+    let lab = Lab::new();
+    let inner = json!([{"id": "a", "prompt": "echo >> ran"}, {"id": "ask", "dependsOn": ["a"], "agent": "approval", "prompt": "On?"}]);
+    apply_with(&lab, &[("w", inner)], json!({"nodes": [call("m", "w")]}));
+    asking(&lab, "pipeline/test", "On?");
+    lab.verb("budget pipeline/test --wall-clock 1ms");
+    lab.status_when("the cap", |status| status["reason"] == "BudgetExhausted");
+    lab.verb("budget pipeline/test --wall-clock 1h");
+    asking(&lab, "pipeline/test", "On?");
+    lab.verb("approve test m -m yes");
+    assert_eq!((&lab.completed_nodes()["m"]["output"], &*lab.read("ran")), (&json!("yes"), "\n"));
 }

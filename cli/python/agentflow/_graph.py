@@ -73,6 +73,9 @@ class Graph:
     def to_payload(self) -> dict[str, Any]:
         """The plain file, as data of its own."""
         own = {key: value for key, value in vars(self).items() if value is not None and key[0] != "_"}
+        # A template works where its caller does.
+        if own.get("template") and own.get("working_dir") == ".":
+            del own["working_dir"]
         payload: dict[str, Any] = _data(own)
         for layer in [payload.get("node_defaults"), *payload.get("agent_defaults", {}).values()]:
             _name_target_kind(layer)

@@ -14,19 +14,34 @@ use crate::args::{Delete, MayWait};
 use crate::exit::Ended;
 use crate::inputs::Given;
 use crate::manifests::{self, Drafts, Manifest};
-use crate::terminal::stdout;
+use crate::terminal::{note, stdout};
 
 impl<B: Backend> Verbs<B> {
     pub(super) async fn apply(&self, files: &[PathBuf], given: &Given, wait: MayWait) -> Result<Ended> {
         let manifests = self.load(files, given).await?;
         let templates = manifests.iter().map(|it| &it.object).filter(|it| it.is_template());
         let templates: Vec<_> = templates.map(|it| it.name().to_owned()).collect();
+        let callees = |it: &Manifest| Some((it.object.key(), it.graph.as_ref()?.workflows()));
+        let callers: BTreeMap<_, _> =
+            manifests.iter().filter_map(callees).map(|(key, all)| (key.name, all)).collect();
         let applied = self.submit(manifests, wait.wait).await?;
         let mut out = stdout();
         for (key, what) in &applied {
             writeln!(out, "{key} {}", format!("{what:?}").to_lowercase())?;
         }
         out.flush()?;
+        let pipelines =
+            |how| applied.iter().filter(move |(key, what)| key.kind == Kind::Pipeline && *what == how);
+        for (caller, _) in pipelines(Applied::Unchanged) {
+            let is_called =
+                |key: &&Key| callers.get(&caller.name).is_some_and(|all| all.contains_key(&key.name));
+            if let Some(callee) = pipelines(Applied::Configured).map(|(key, _)| key).find(is_called) {
+                note(format_args!(
+                    "warning: {caller} ran with an earlier {callee}; for this one: {}",
+                    self.hint("rerun", caller)
+                ));
+            }
+        }
         let starts_run =
             |key: &Key| key.kind.runs() && !(key.kind == Kind::Pipeline && templates.contains(&key.name));
         let runs: Vec<_> = applied.into_iter().map(|(key, _)| key).filter(starts_run).collect();

@@ -10,7 +10,8 @@ pub(crate) const URL_PASSWORD: &str =
 pub(crate) const TIME_FORMS: &str = "must be a time with its unit, such as `90s`, `30m` or `1h30m`";
 pub(crate) const REF_FORMS: &str =
     "must be a branch, a tag, a commit id or a full name such as `refs/pull/1/head`";
-pub(crate) const NOT_IN_TEMPLATE: &str = "cannot be set in a workflow, which takes it from its Agentiflow";
+pub(crate) const NOT_IN_TEMPLATE: &str =
+    "cannot be set in a workflow, which takes it from the run that starts it";
 pub(crate) const UNAUTHORIZED: &str = "must be true: you say that you may have this scope examined";
 pub(crate) const ONE_TARGET: &str = "needs exactly one of `findings` or `asset`";
 pub(crate) const REACH: &str = "must be above 0, and at most 1";

@@ -1,5 +1,6 @@
 //! The gates at which a run waits, and answering one.
 
+use std::collections::HashSet;
 use std::io;
 use std::time::Duration;
 
@@ -53,10 +54,13 @@ pub async fn decide(
 }
 
 pub(crate) fn write_gates(run: &Run, nodes: Option<Vec<NodeIx>>, sink: &mut Sink) -> io::Result<()> {
-    let mut gates = nodes
-        .unwrap_or_else(|| run.waiting_gates())
-        .into_iter()
-        .filter_map(|node| run.gate(node).transpose());
+    let chosen: Option<HashSet<_>> = nodes.map(HashSet::from_iter);
+    // A call stands for the gates within it.
+    let callers = |node| std::iter::successors(Some(node), |node| run.graph.graft_of(*node)?.caller);
+    let is_chosen =
+        |gate: &NodeIx| chosen.as_ref().is_none_or(|all| callers(*gate).any(|it| all.contains(&it)));
+    let mut gates =
+        run.waiting_gates().into_iter().filter(is_chosen).filter_map(|node| run.gate(node).transpose());
     gates.try_for_each(|gate| sink.line(&gate?))
 }
 

@@ -201,7 +201,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
     fn continuation(&self, run: &Run) -> Option<Record> {
         let (state, request) = (run.state(), self.request.clone());
         if !state.has_completed() && request.is_new(Control::Retry, &state.request) {
-            return Some(Record::Retried { request });
+            return Some(Record::Retried { request, followers: true });
         }
         let budgets = Box::new(Budgets::of_object(&self.object));
         state.continues_with(&run.graph, &budgets).then_some(Record::Budgeted { budgets, request })

@@ -83,7 +83,12 @@ pub enum Record {
     /// Nothing more is at work, and the workers are let go.
     Ended(Ending),
     /// Someone asked the ended run to continue.
-    Retried { request: Request },
+    Retried {
+        request: Request,
+        /// Whether what had to do without a node runs again too. Release 0.1.0 did not do that.
+        #[serde(default)]
+        followers: bool,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

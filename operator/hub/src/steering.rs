@@ -27,7 +27,7 @@ pub(crate) struct Steering {
 struct Envelope {
     analysis: Option<String>,
     /// Read one by one, so that a bad one does not take the others with it.
-    actions: Vec<serde_json::Value>,
+    actions: Option<Vec<serde_json::Value>>,
 }
 
 #[derive(Deserialize)]
@@ -54,7 +54,13 @@ fn quoted(text: &str) -> String {
 fn read_envelope(said: &Excerpt) -> io::Result<Result<Envelope, String>> {
     // One byte more shows that the limit is passed.
     let said = said.head(MAX_JSON_BYTES + 1).read()?;
-    let read = if said.trim_ascii().is_empty() { Ok(Envelope::default()) } else { parse_answer(&said) };
+    if said.trim_ascii().is_empty() {
+        return Ok(Ok(Envelope::default()));
+    }
+    let shaped = |json: serde_json::Value| {
+        Envelope::deserialize(json).map_err(|error| format!("has the wrong shape: {error}"))
+    };
+    let read = parse_answer(&said).and_then(shaped);
     Ok(read
         .map_err(|why| format!("its output is no envelope of `analysis` and `actions`; it {}", quoted(&why))))
 }
@@ -83,6 +89,7 @@ impl Run {
         };
         let mut actions: Vec<Action> = actions
             .into_iter()
+            .flatten()
             .filter_map(|it| read(it).map_err(|why| steering.rejected.push(why)).ok())
             .collect();
         actions.sort_by_key(|action| action.kind);

@@ -176,8 +176,7 @@ impl Dispatcher {
         }
         let run = self.writer.run();
         let is_fresh = |history: usize| {
-            let is_earlier = |other| run.state().last_ended(other).is_none_or(|position| position < history);
-            history >= self.reuse.settled || run.graph.dependencies(node).into_iter().all(is_earlier)
+            history >= self.reuse.settled || run.state().last_input(&run.graph, node) < Some(history)
         };
         if let Some((_, digest)) = self.reuse.digests.get(&sources).filter(|(history, _)| is_fresh(*history))
         {

@@ -26,7 +26,8 @@ impl Dispatcher {
         let index = run.state().progress.called_by(node).map(|graft| graft.index);
         let Some(graft) = index.and_then(|index| run.graph.graft_at(index)) else { return Ok(()) };
         for inner in graft.nodes().take_while(|_| is_cancelling || is_late) {
-            if !run.state().progress.is_cancelling(inner) {
+            let cleans_up = !is_cancelling && run.graph.declared(inner).always == Some(true);
+            if !cleans_up && !run.state().progress.is_cancelling(inner) {
                 self.cancel(inner)?;
             }
         }

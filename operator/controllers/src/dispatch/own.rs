@@ -8,7 +8,7 @@ use std::io;
 use agentflow_crds::{Approval, Reason};
 use agentflow_hub::{HUB, Record};
 use agentflow_link::{Failure, Outcome, OutputRange, Stream};
-use agentflow_plan::{NodeIx, NodeStatus, Role};
+use agentflow_plan::{NodeIx, NodeStatus, Progress, Role};
 use jiff::Timestamp;
 
 use super::Dispatcher;
@@ -42,14 +42,17 @@ impl Dispatcher {
         Ok(true)
     }
 
-    /// A condition is asked once, not again for a retry or a later tick. A group's is asked of each member.
+    /// A condition is asked once, not again for a retry or a later tick. One that reads no member decides for a lister too.
     fn is_wanted(&self, node: NodeIx, role: Role) -> Result<bool, String> {
         let run = self.writer.run();
         let Some(condition) = &run.graph.declared(node).when else { return Ok(true) };
-        if role == Role::Lister || run.state().progress.status(node) != NodeStatus::Queued {
+        let scope = run.scope(node);
+        if role == Role::Lister && scope.reads_member(condition)
+            || run.state().progress.status(node) != NodeStatus::Queued
+        {
             return Ok(true);
         }
-        run.scope(node).holds(condition).map_err(|cause| format!("cannot decide `when`: {cause}"))
+        scope.holds(condition).map_err(|cause| format!("cannot decide `when`: {cause}"))
     }
 
     /// Takes each of the hub's own attempts as far as it can go.
@@ -70,7 +73,10 @@ impl Dispatcher {
     fn tend(&mut self, node: NodeIx) -> io::Result<()> {
         let Some(running) = self.run().state().running.get(&node).cloned() else { return Ok(()) };
         let is_late = self.run().timeout_of(node, &running) <= self.now;
+        let is_pointless = self.run().state().progress.ask(node, Progress::has_given_up_on);
         match self.run().graph.role(node) {
+            Role::Gate | Role::Lister if is_pointless => self
+                .finish(node, Outcome::failed(Reason::Stopped, "was given up, as another node has failed")),
             Role::Gate => self.tend_gate(node, running.attempt, is_late),
             Role::Call => self.tend_call(node, is_late),
             Role::Lister => self.tend_lister(node),

@@ -1,5 +1,6 @@
 //! How a run's graph grows: by the members of a list, and by the Pipelines that its nodes call.
 
+use std::collections::HashSet;
 use std::io;
 
 use agentflow_crds::{InputValues, Problem};
@@ -13,6 +14,8 @@ use super::State;
 pub(super) struct Call {
     attempt: u32,
     inputs: InputValues,
+    /// Whether a periodic node wants it to begin afresh.
+    pub(super) is_void: bool,
 }
 
 /// `problems` as one error.
@@ -44,9 +47,21 @@ impl State {
     /// Whether a call with these `inputs` is the very work that the node's last one left unfinished.
     pub fn may_resume(&self, graph: &Graph, node: NodeIx, inputs: &InputValues) -> bool {
         let last = self.latest[node.index()];
-        self.calls.get(&node).is_some_and(|call| call.inputs == *inputs)
+        self.calls.get(&node).is_some_and(|call| call.inputs == *inputs && !call.is_void)
             && last.is_some_and(|at| !self.history[at as usize].succeeded)
-            && graph.dependencies(node).into_iter().all(|it| self.latest[it.index()] < last)
+            && self.last_input(graph, node) < self.last_ended(node)
+    }
+
+    /// The place in the history of the last attempt that `node` has waited for, also through nodes that have not run.
+    pub fn last_input(&self, graph: &Graph, node: NodeIx) -> Option<usize> {
+        let (mut pending, mut seen, mut last) = (vec![node], HashSet::new(), None);
+        while let Some(node) = pending.pop() {
+            for dependency in graph.dependencies(node).into_iter().filter(|it| seen.insert(*it)) {
+                last = last.max(self.last_ended(dependency));
+                pending.extend(self.result(dependency).is_none().then_some(dependency));
+            }
+        }
+        last
     }
 
     pub(super) fn take_call(
@@ -66,7 +81,7 @@ impl State {
                 .map_err(refusal)?;
             self.grow();
         }
-        self.calls.insert(node, Call { attempt, inputs });
+        self.calls.insert(node, Call { attempt, inputs, is_void: false });
         Ok(())
     }
 

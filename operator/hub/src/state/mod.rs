@@ -286,11 +286,11 @@ impl State {
                 self.ended = Some((ending, at));
                 self.workers.clear();
             }
-            Record::Retried { request } => {
+            Record::Retried { request, followers } => {
                 self.reopen(at);
                 (self.stop, self.exhausted) = (None, None);
                 self.request.absorb(&request);
-                self.progress.apply(Event::Retry);
+                self.progress.apply(if followers { Event::Retry } else { Event::RetryUnfinished });
             }
         }
         self.journal_len = extent.end();
@@ -372,7 +372,9 @@ impl State {
             self.progress.apply(Event::Dismiss(find(graph, id)?));
         }
         for id in &steering.rerun {
-            self.progress.apply(Event::Rerun(find(graph, id)?));
+            let member = find(graph, id)?;
+            self.calls.entry(member).and_modify(|call| call.is_void = true);
+            self.progress.apply(Event::Rerun(member));
         }
         if let Some(why) = steering.rejected.last() {
             let earlier = self.rejections.as_ref().map_or(0, |(count, _)| *count);

@@ -26,6 +26,12 @@ pub(super) struct Found {
     pub(super) lists: Vec<List>,
 }
 
+impl Found {
+    pub(super) fn has(&self, lister: NodeIx) -> bool {
+        self.lists.iter().any(|list| list.lister == lister)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct List {
     lister: NodeIx,
@@ -82,7 +88,7 @@ impl Graph {
     /// Whether `lister` has made its list.
     pub fn has_listed(&self, lister: NodeIx) -> bool {
         let (graph, lister) = self.locate(lister);
-        graph.found.lists.iter().any(|list| list.lister == lister)
+        graph.found.has(lister)
     }
 
     /// Whether this is the id of a group whose members are yet to be listed.

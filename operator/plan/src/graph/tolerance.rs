@@ -38,11 +38,12 @@ impl Graph {
                 Cover::Tolerated => Cover::Tolerated,
                 Cover::Unheeded | Cover::Fatal => Cover::Fatal,
             };
-            covers[vertex as usize] =
-                self.edges.dependents(vertex).iter().map(through).max().unwrap_or_default();
+            let cover = self.edges.dependents(vertex).iter().map(through).max().unwrap_or_default();
+            // Without its list, nobody knows how much is missing.
+            let is_lister = vertex < self.own_size()
+                && self.declarations[self.position(NodeIx(vertex))].lister == Some(NodeIx(vertex));
+            covers[vertex as usize] = if is_lister { Cover::Fatal } else { cover };
         }
-        // Without its list, nobody knows how much is missing.
-        self.listers().for_each(|lister| covers[lister.index()] = Cover::Fatal);
         self.covers = covers;
     }
 }

@@ -108,15 +108,21 @@ impl Graph {
         all.iter().copied().filter(|vertex| !is_in_listed_group(*vertex)).collect()
     }
 
-    /// `nodes` and all that follows them. A list is made once, so what follows a lister is left out.
-    pub(crate) fn with_followers(&self, nodes: Vec<NodeIx>) -> Vec<NodeIx> {
-        let is_lister = |vertex| vertex < self.own_size() && self.role(NodeIx(vertex)) == Role::Lister;
-        let found = self.edges.following(nodes.into_iter().map(|node| node.0).collect(), is_lister);
-        found
-            .into_iter()
-            .filter(|vertex| *vertex < self.own_size() && !is_lister(*vertex))
-            .map(NodeIx)
-            .collect()
+    /// `nodes` and all that follows them. A list is made once, so that ends before a listed group.
+    pub(crate) fn with_followers(&self, nodes: &[NodeIx]) -> Vec<NodeIx> {
+        let starts: HashSet<_> = nodes.iter().map(|node| node.0).collect();
+        let is_listed = |vertex| self.own_lister(self.position(NodeIx(vertex))).is_some();
+        let is_end = |vertex| vertex < self.own_size() && is_listed(vertex) && !starts.contains(&vertex);
+        let found = self.edges.following(nodes.iter().map(|node| node.0).collect(), is_end);
+        found.into_iter().filter(|vertex| *vertex < self.own_size() && !is_end(*vertex)).map(NodeIx).collect()
+    }
+
+    /// The nodes on any way from one of `nodes` to a list that has been made.
+    pub(crate) fn leading_to_lists(&self, nodes: Vec<NodeIx>) -> impl Iterator<Item = NodeIx> {
+        let made: Vec<_> = self.listers().filter(|it| self.found.has(*it)).map(|lister| lister.0).collect();
+        let starts = nodes.into_iter().map(|node| node.0).collect();
+        let found = self.edges.between(starts, |vertex| made.contains(&vertex));
+        found.into_iter().filter(|vertex| *vertex < self.own_size()).map(NodeIx)
     }
 
     /// Whether `node` waits for the node or the group `name`, directly or not.

@@ -92,7 +92,13 @@ impl Forest {
             | Event::Rerun(node)
             | Event::Fund(node)
             | Event::Put(node, _) => Some(node),
-            Event::Stop | Event::Abandon | Event::Starve | Event::Refund | Event::Retry => None,
+            Event::Stop
+            | Event::Abandon
+            | Event::Starve
+            | Event::Refund
+            | Event::GiveUp
+            | Event::Retry
+            | Event::RetryUnfinished => None,
         };
         if let Event::Finished(caller, ..) = event
             && let Some(&graft) = self.calls.get(&caller).filter(|it| self.grafts[**it].outcome().is_none())
@@ -109,8 +115,10 @@ impl Forest {
             let before = self.own.total;
             self.own.apply(event);
             self.total.replace(&before, &self.own.total);
+            self.pass_on_giving_up(None);
         }
-        for graft in (0..self.grafts.len()).take_while(|_| node.is_none() && event != Event::Retry) {
+        let is_for_all = node.is_none() && !matches!(event, Event::Retry | Event::RetryUnfinished);
+        for graft in (0..self.grafts.len()).take_while(|_| is_for_all) {
             if event == Event::Refund || self.grafts[graft].outcome().is_none() {
                 self.apply_to(graft, event);
             }
@@ -127,6 +135,26 @@ impl Forest {
         let (before, held) = (self.grafts[graft].total, self.grafts[graft].held);
         change(&mut self.grafts[graft]);
         self.note(graft, &before, held);
+        self.pass_on_giving_up(Some(graft));
+    }
+
+    /// Once the run's own graph or a `graft` has failed fast, nothing more starts in the Pipelines that it has called.
+    fn pass_on_giving_up(&mut self, graft: Option<usize>) {
+        let progress = graft.map_or(&mut self.own, |index| &mut self.grafts[index]);
+        if !std::mem::take(&mut progress.has_just_given_up) {
+            return;
+        }
+        let is_called_here = |caller: NodeIx| self.graph.graft_of(caller).map(|it| it.index) == graft;
+        let calls = self
+            .calls
+            .iter()
+            .filter(|(caller, _)| is_called_here(**caller) && self.ask(**caller, Progress::has_given_up_on));
+        let mut called: Vec<_> =
+            calls.map(|(_, index)| *index).filter(|it| self.grafts[*it].outcome().is_none()).collect();
+        called.sort_unstable();
+        for index in called {
+            self.apply_to(index, Event::GiveUp);
+        }
     }
 
     fn note(&mut self, index: usize, before: &Tally, held: u32) {
@@ -158,7 +186,7 @@ impl Forest {
         let mut waiting = self.eager.iter().chain(self.queued.iter().rev().take_while(|_| has_slot));
         waiting
             .find_map(|it| in_graft(has_slot, it))
-            .or_else(|| self.own.next(now, slots.saturating_sub(self.held)))
+            .or_else(|| self.own.next(now, if has_slot { slots } else { 0 }))
     }
 
     /// How many nodes of grafts hold a slot.

@@ -9,21 +9,25 @@ use crate::{Current, Forest};
 
 const START: Timestamp = Timestamp::UNIX_EPOCH;
 
-/// Nodes end as their ids begin: `bad` fails, and `off` is left out.
+/// Nodes end as their ids begin: `bad` fails, and `off` is left out. A list is empty.
 fn played(pipeline: Value) -> (String, Option<Phase>) {
-    let mut progress = Progress::new(build(pipeline).unwrap());
+    play_on(&mut Progress::new(build(pipeline).unwrap().at_start().unwrap()), "bad")
+}
+
+fn play_on(progress: &mut Progress, failing: &str) -> (String, Option<Phase>) {
     while let Some(node) = progress.next(Timestamp::MAX, 1) {
-        let id = progress.graph.id(node).into_owned();
+        let (graph, id) = (Current(progress.graph.clone()), progress.graph.id(node).into_owned());
         if id.starts_with("off") {
             progress.apply(Event::Omit(node));
             continue;
         }
         progress.apply(Event::Launched(node));
-        progress.apply(Event::Finished(
-            node,
-            if id.starts_with("bad") { Verdict::Failed } else { Verdict::Succeeded },
-            START,
-        ));
+        let verdict = if id.starts_with(failing) { Verdict::Failed } else { Verdict::Succeeded };
+        if verdict == Verdict::Succeeded && graph.role(node) == Role::Lister {
+            graph.adopt(graph.with_list(node, &[]).unwrap());
+            progress.follow(Arc::clone(&graph));
+        }
+        progress.apply(Event::Finished(node, verdict, START));
     }
     let statuses: Vec<_> = progress.graph.nodes().map(|node| &progress.status(node).name()[..4]).collect();
     (statuses.join(" "), progress.outcome())
@@ -53,6 +57,46 @@ fn a_failure_is_excused_only_if_every_way_on_allows_it() {
             let found = played(json!({"fail_fast": fail_fast, "nodes": nodes}));
             assert_eq!(found, (format!("comp comp fail {statuses}"), Some(phase)), "{nodes:?}");
         }
+    }
+}
+
+#[test]
+fn neither_a_cycle_nor_tolerance_gets_past_what_must_hold() {
+    let list = |id: &str| json!({"id": id, "fanout": {"items": "[]"}});
+    let cycle = |on: &str| json!({"id": "c", "depends_on": [on], "on_failure_restart": ["c"]});
+    let enough = |on: Value| json!({"id": "m", "depends_on": on, "min_completed": 1});
+    let cases = [
+        (json!([{"id": "bad", "agent": "approval"}, cycle("bad")]), "fail skip"),
+        (json!([list("bad"), cycle("bad")]), "fail skip"),
+        (
+            json!([{"id": "bad"}, {"id": "m", "depends_on": ["bad"], "min_completed": 1, "on_failure_restart": ["bad"]}]),
+            "fail skip",
+        ),
+        (
+            json!([{"id": "bad"}, {"id": "g", "depends_on": ["bad"], "fanout": {"items": "[]"}}, enough(json!(["g"]))]),
+            "fail skip skip",
+        ),
+        (json!([{"id": "bad"}, list("empty"), enough(json!(["bad", "empty"]))]), "fail comp skip"),
+    ];
+    for (nodes, statuses) in cases {
+        assert_eq!(played(json!({"nodes": nodes})), (statuses.into(), Some(Phase::Failed)), "{nodes}");
+    }
+}
+
+#[test]
+fn a_retry_redoes_what_did_without_a_node_unless_a_list_was_made_from_that() {
+    let nodes = json!([
+        {"id": "bad1"},
+        {"id": "cycle", "depends_on": ["bad1"], "on_failure_restart": ["cycle"]},
+        {"id": "bad2"},
+        {"id": "list", "depends_on": ["bad2"], "min_completed": 0, "fanout": {"items": "[]"}},
+    ]);
+    for (event, attempts) in [(Event::Retry, [2, 2, 1, 1]), (Event::RetryUnfinished, [2, 1, 1, 1])] {
+        let mut progress = Progress::new(build(json!({"nodes": nodes})).unwrap().at_start().unwrap());
+        assert_eq!(play_on(&mut progress, "bad").1, Some(Phase::Failed));
+        progress.apply(event);
+        assert_eq!(play_on(&mut progress, "none"), ("comp comp fail comp".into(), Some(Phase::Completed)));
+        assert_eq!([0, 1, 2, 3].map(|node| progress.attempts(NodeIx(node))), attempts);
     }
 }
 
@@ -182,6 +226,7 @@ proptest! {
             }
             prop_assert_eq!(*forest.tally(), graph.nodes().map(|node| forest.status(node)).collect::<Tally>());
             prop_assert!(running.iter().filter(|node| graph.role(**node).needs_worker()).count() <= slots as usize);
+            prop_assert!(running.iter().filter(|it| graph.role(**it) == Role::Call).count() <= slots as usize);
             prop_assert_eq!(running.is_empty(), forest.outcome().is_some());
             if running.is_empty() && retries == 0 {
                 break;

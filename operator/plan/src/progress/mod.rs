@@ -1,8 +1,10 @@
 //! Which node runs next. The state is a fold of events, so replaying a journal rebuilds it.
 
+mod again;
 mod forest;
 #[cfg(test)]
 mod growth_tests;
+mod halts;
 mod periodic;
 mod prospect;
 mod status;
@@ -18,6 +20,7 @@ use agentflow_crds::{Backoff, Phase, Task};
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::forest::Forest;
+use self::halts::Halt;
 use self::prospect::Skip;
 pub use self::status::{NodeStatus, Tally};
 use self::waits::{Obstacles, Waits};
@@ -50,8 +53,12 @@ pub enum Event {
     Fund(NodeIx),
     /// An Agentiflow's envelope says where its lead stands.
     Put(NodeIx, NodeStatus),
-    /// Someone asked an ended run to do again what did not complete.
+    /// The pipeline that has called this one has failed fast.
+    GiveUp,
+    /// Someone asked an ended run to do again what did not complete, and what had to do without it.
     Retry,
+    /// The same as journals of release 0.1.0 mean it: what has completed stays.
+    RetryUnfinished,
 }
 
 /// How an attempt ended.
@@ -91,12 +98,6 @@ struct NodeState {
     next_attempt: Option<Timestamp>,
 }
 
-impl NodeState {
-    fn as_obstacle(&self) -> Obstacles {
-        Obstacles::of(self.status, self.skip.is_some_and(Skip::is_omission))
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Afterwards {
     /// A cycle has changed its inputs.
@@ -105,15 +106,6 @@ enum Afterwards {
     NoRetry,
     /// It was cancelled, to begin afresh.
     Restart,
-}
-
-/// Why nothing new starts.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Halt {
-    FailFast,
-    Abandoned,
-    Starved,
-    Stopped,
 }
 
 /// The state of every node of a run.
@@ -130,6 +122,10 @@ pub struct Progress {
     has_just_ticked: bool,
     /// How many nodes hold a slot.
     held: u32,
+    /// How many wait for a Pipeline that they have called. They count against `concurrency` here, but hold no slot of the run.
+    calling: u32,
+    /// Whether the Pipelines that it has called are yet to hear that it has failed fast.
+    has_just_given_up: bool,
     total: Tally,
     by_declaration: Vec<Tally>,
     halt: Option<Halt>,
@@ -149,6 +145,8 @@ impl Progress {
             ticking: BTreeSet::new(),
             has_just_ticked: false,
             held: 0,
+            calling: 0,
+            has_just_given_up: false,
             total: Tally::default(),
             by_declaration: Vec::new(),
             halt: None,
@@ -174,7 +172,7 @@ impl Progress {
         self.by_declaration = graph.declarations().iter().enumerate().map(of_declaration).collect();
         (self.total, self.waits) = (tally(&mut graph.own_nodes()), Waits::new(&graph));
         for node in graph.own_nodes() {
-            let change = (NodeState::default().as_obstacle(), self.nodes[node.index()].as_obstacle());
+            let change = (Obstacles::of(NodeStatus::Pending, false), self.as_obstacle(node));
             self.waits.spread(&graph, node.0, change, &mut self.affected);
         }
         (self.affected, self.graph) = (graph.own_nodes().collect(), graph);
@@ -217,12 +215,13 @@ impl Progress {
                     self.lift_halt();
                 }
             }
-            Event::Starve | Event::Refund | Event::Fund(_) => {}
+            Event::GiveUp if self.halt.is_none() => self.give_up_all(),
+            Event::Starve | Event::Refund | Event::Fund(_) | Event::GiveUp => {}
             Event::Put(node, status) => {
                 (self.halt, self.nodes[node.index()].is_unfunded) = (None, false);
                 self.set(node, status);
             }
-            Event::Retry => self.retry(),
+            Event::Retry | Event::RetryUnfinished => self.retry(event == Event::Retry),
         }
         self.settle();
     }
@@ -230,7 +229,7 @@ impl Progress {
     /// The node to launch at `now`, when up to `slots` may be at work.
     pub fn next(&self, now: Timestamp, slots: u32) -> Option<NodeIx> {
         let due = self.retrying.first().filter(|(at, _)| *at <= now).map(|(_, node)| *node);
-        let (first, has_slot) = (self.queued.first(), self.held < slots);
+        let (first, has_slot) = (self.queued.first(), self.held + self.calling < slots);
         let tick = self.ticking.first().filter(|(at, _)| *at <= now && has_slot);
         let tick = tick.filter(|_| first.is_none() || !self.has_just_ticked).map(|(_, node)| *node);
         due.or(tick).or_else(|| first.filter(|_| has_slot || self.needs_no_slot()).map(|(_, node)| *node))
@@ -328,82 +327,6 @@ impl Progress {
         }
     }
 
-    fn fail(&mut self, node: NodeIx, task: &Task) {
-        let state = &mut self.nodes[node.index()];
-        let may_restart = self.halt.is_none() && state.restarts + 1 < self.graph.spec().iterations();
-        if task.on_failure_restart.is_empty() || !may_restart {
-            return self.give_up(node);
-        }
-        state.restarts += 1;
-        self.start_over(self.graph.restarted_by(node));
-        self.reset(node);
-        // Its output is the feedback that the next pass reads.
-        self.nodes[node.index()].has_result = true;
-    }
-
-    /// Has nodes whose inputs have changed run again.
-    fn start_over(&mut self, nodes: Vec<NodeIx>) {
-        for node in nodes {
-            let state = &mut self.nodes[node.index()];
-            match state.status {
-                NodeStatus::Running => _ = state.afterwards.get_or_insert(Afterwards::RunAgain),
-                NodeStatus::Completed | NodeStatus::Failed | NodeStatus::Retrying => self.reset(node),
-                _ if state.skip == Some(Skip::Unwanted) => self.reset(node),
-                _ => {}
-            }
-        }
-    }
-
-    /// What has not completed runs again, and so does what had to do without it.
-    fn retry(&mut self) {
-        self.halt = None;
-        let is_kept = |state: &NodeState| {
-            matches!(state.status, NodeStatus::Completed | NodeStatus::Running)
-                || state.skip == Some(Skip::Unwanted)
-        };
-        let (kept, unfinished): (Vec<_>, Vec<_>) =
-            self.graph.own_nodes().partition(|it| is_kept(&self.nodes[it.index()]));
-        let made_do = |node: &NodeIx| {
-            let obstacles = self.waits.of(node.0);
-            obstacles.failed + obstacles.absent > 0 && self.graph.declared(*node).is_tolerant()
-        };
-        self.start_over(self.graph.with_followers(kept.into_iter().filter(made_do).collect()));
-        for node in unfinished {
-            self.nodes[node.index()].restarts = 0;
-            self.reset(node);
-        }
-    }
-
-    fn give_up(&mut self, node: NodeIx) {
-        self.set(node, NodeStatus::Failed);
-        self.fail_fast(node);
-    }
-
-    fn fail_fast(&mut self, node: NodeIx) {
-        if self.halt.is_none() && self.graph.spec().fail_fast == Some(true) && self.is_fault(node) {
-            self.halt_for(Some(Halt::FailFast));
-        }
-    }
-
-    fn starve(&mut self, node: NodeIx) {
-        self.nodes[node.index()].is_unfunded = true;
-        self.give_up(node);
-    }
-
-    /// Skips every node that has not started or, with `None`, looks at each again.
-    fn halt_for(&mut self, halt: Option<Halt>) {
-        self.halt = halt;
-        self.affected.extend(self.graph.own_nodes());
-    }
-
-    fn lift_halt(&mut self) {
-        if self.graph.spec().fail_fast == Some(true) && self.faults().next().is_some() {
-            self.halt_for(Some(Halt::FailFast));
-        } else {
-            self.halt_for(None);
-        }
-    }
-
     fn cancel(&mut self, node: NodeIx) {
         match self.status(node) {
             NodeStatus::Running => self.nodes[node.index()].afterwards = Some(Afterwards::NoRetry),
@@ -457,14 +380,15 @@ impl Progress {
     }
 
     fn put(&mut self, node: NodeIx, new: NodeStatus, skip: Option<Skip>) {
+        let (old, before) = (self.status(node), self.as_obstacle(node));
         let state = &mut self.nodes[node.index()];
-        let (old, before) = (state.status, state.as_obstacle());
         (state.status, state.skip) = (new, skip);
         if let Some(due) = state.next_attempt.take() {
             self.retrying.remove(&(due, node));
             self.ticking.remove(&(due, node));
         }
-        self.waits.spread(&self.graph, node.0, (before, state.as_obstacle()), &mut self.affected);
+        let after = self.as_obstacle(node);
+        self.waits.spread(&self.graph, node.0, (before, after), &mut self.affected);
         if old == new {
             return;
         }
@@ -476,9 +400,12 @@ impl Progress {
         } else if new == NodeStatus::Queued {
             self.queued.insert(place);
         }
-        let holds =
-            |it| u32::from(role.needs_worker() && matches!(it, NodeStatus::Running | NodeStatus::Retrying));
-        self.held = self.held + holds(new) - holds(old);
+        let is_busy = |status| u32::from(matches!(status, NodeStatus::Running | NodeStatus::Retrying));
+        if role.needs_worker() {
+            self.held = self.held + is_busy(new) - is_busy(old);
+        } else if role == Role::Call {
+            self.calling = self.calling + is_busy(new) - is_busy(old);
+        }
         self.total.shift(old, new);
         // A group's lister stands for it only while it has no members.
         if role != Role::Lister || self.graph.declarations()[position].nodes().len() == 0 {

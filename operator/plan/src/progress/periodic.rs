@@ -32,6 +32,8 @@ impl Progress {
             let is_settled = counts.pending + counts.running == 0
                 && lister.is_none_or(|lister| self.status(lister).phase().is_terminal());
             match self.status(node) {
+                // Its condition is yet to be asked.
+                NodeStatus::Queued if graph.declared(node).when.is_some() => {}
                 NodeStatus::Queued | NodeStatus::Ready if is_settled => self.set(node, NodeStatus::Completed),
                 NodeStatus::Completed if !is_settled && self.halt.is_none() => self.reset(node),
                 _ => {}
@@ -58,7 +60,7 @@ impl Progress {
         } else if self.status(node) == NodeStatus::Cancelled {
             self.reset(node);
         }
-        let mut readers = self.graph.with_followers(vec![node]);
+        let mut readers = self.graph.with_followers(&[node]);
         // A tick that ran again would ask for this again.
         readers.retain(|reader| self.graph.role(*reader) != Role::Periodic);
         self.start_over(readers);

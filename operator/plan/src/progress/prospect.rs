@@ -2,6 +2,7 @@
 
 use agentflow_crds::Phase;
 
+use super::waits::Obstacles;
 use super::{Halt, NodeStatus, Progress};
 use crate::graph::Vertex;
 use crate::{NodeIx, Role};
@@ -32,7 +33,7 @@ struct Census {
     completed: u32,
     /// Failed, cancelled, or skipped against the pipeline's will.
     missing: u32,
-    omitted: u32,
+    has_empty_list: bool,
     lacks_list: bool,
 }
 
@@ -44,7 +45,8 @@ impl Progress {
             self.graph.has_tolerant_nodes.then(|| self.graph.declared(node)).filter(|it| it.is_tolerant());
         let runs_always = tolerant.is_some_and(|it| it.always == Some(true));
         let is_halted = self.halt.is_some_and(|halt| !(runs_always && halt == Halt::FailFast));
-        let is_blocked = obstacles.absent > 0 || obstacles.failed > 0 && !self.graph.is_in_cycle(node);
+        let is_blocked = obstacles.absent > 0
+            || obstacles.failed > 0 && (tolerant.is_some() || !self.graph.is_in_cycle(node));
         if is_halted || self.graph.spares(node) || is_blocked && tolerant.is_none() {
             return Err(Skip::Blocked);
         } else if obstacles.unsettled > 0 {
@@ -56,7 +58,9 @@ impl Progress {
         let needed = self.needed(node, &census);
         match census {
             Census { lacks_list: true, .. } => Err(Skip::Blocked),
-            Census { completed: 0, missing: 0, .. } if needed != Some(0) => Err(Skip::Orphaned),
+            Census { completed: 0, missing: 0, has_empty_list: false, .. } if needed != Some(0) => {
+                Err(Skip::Orphaned)
+            }
             Census { completed, missing: 1.., .. } if needed.is_some_and(|it| completed < it) => {
                 Err(Skip::Short)
             }
@@ -73,23 +77,36 @@ impl Progress {
         for vertex in self.graph.awaited_by(node) {
             let (size, obstacles) = self.ends_of(vertex);
             let missing = obstacles.failed + obstacles.absent;
-            census.completed += size - missing - obstacles.omitted - obstacles.unsettled;
-            census.missing += missing;
-            census.omitted += obstacles.omitted;
-            census.lacks_list |= missing > 0
-                && vertex < self.graph.own_size()
-                && self.graph.role(NodeIx(vertex)) == Role::Lister;
+            if vertex < self.graph.own_size() && self.graph.role(NodeIx(vertex)) == Role::Lister {
+                census.lacks_list |= missing > 0;
+                census.has_empty_list |= missing + obstacles.omitted == 0;
+            } else {
+                census.completed += size - missing - obstacles.omitted - obstacles.unsettled;
+                census.missing += missing;
+            }
         }
         census
     }
 
     /// How many nodes a vertex stands for, and which of them have not completed.
-    fn ends_of(&self, vertex: Vertex) -> (u32, super::waits::Obstacles) {
+    fn ends_of(&self, vertex: Vertex) -> (u32, Obstacles) {
         let nodes = self.graph.nodes_of(vertex);
-        match self.nodes.get(vertex as usize) {
-            Some(state) => (1, state.as_obstacle()),
-            None => (nodes.end - nodes.start, self.waits.of(vertex)),
-        }
+        let is_node = vertex < self.graph.own_size();
+        (
+            nodes.end - nodes.start,
+            if is_node { self.as_obstacle(NodeIx(vertex)) } else { self.waits.of(vertex) },
+        )
+    }
+
+    /// What a node amounts to as a dependency. Not even a cycle gets past a failed gate or lister.
+    pub(super) fn as_obstacle(&self, node: NodeIx) -> Obstacles {
+        let state = &self.nodes[node.index()];
+        let is_refusal =
+            state.status == NodeStatus::Failed && matches!(self.graph.role(node), Role::Gate | Role::Lister);
+        Obstacles::of(
+            if is_refusal { NodeStatus::Cancelled } else { state.status },
+            state.skip.is_some_and(Skip::is_omission),
+        )
     }
 
     /// Why a node is skipped, where its dependencies' statuses do not say it all.

@@ -100,6 +100,13 @@ impl Scope {
         })
     }
 
+    /// Whether a condition of the node's group reads a member, so that it can only be asked of each.
+    pub fn reads_member(&self, condition: &str) -> bool {
+        let is_shared = |root: &String| ["nodes", "fanouts", "inputs", "pipeline"].contains(&&**root);
+        let template = Template::compile(&as_json(condition));
+        !template.is_ok_and(|it| it.references().iter().all(|read| read.path.first().is_some_and(is_shared)))
+    }
+
     /// The items of the list that an expression gives.
     pub fn list(&self, expression: &str) -> Result<Vec<Value>, String> {
         let found = match self.json(&as_json(expression))? {
