@@ -34,10 +34,11 @@ fn a_bad_list_or_condition_names_its_node_and_cause_and_other_work_stays() {
         {"id": "unsure", "depends_on": ["plan"], "when": "nodes.plan.output", "prompt": "true"},
         {"id": "lenient", "depends_on": ["text"], "min_completed": 0, "prompt": "true"},
         group("empty", json!({"items": "nodes.plan.json.none"})),
-        {"id": "batch", "depends_on": ["empty"], "fanout": {"batches": {"from": "empty", "size": 2}}, "prompt": "false"},
+        {"id": "batch", "depends_on": ["empty"], "fanout": {"batches": {"from": "empty", "size": 2}}, "prompt": "false", "output_key": "none"},
         {"id": "sum", "depends_on": ["batch"], "prompt": "echo {{ fanouts.empty.outputs }} {{ fanouts.batch.size }}"},
     ])));
     let nodes = &result["nodes"];
+    assert_eq!(result["outputs"], json!({"none": []}));
     let causes = [
         ("text", "cannot list `fanout.items`: it must give a list, and gave text"),
         ("map", "gave a map, with `files`, `none`"),

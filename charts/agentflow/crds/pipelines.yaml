@@ -2865,25 +2865,25 @@ spec:
               messageExpression: '''node `%s`: codex cannot use this `provider`, which does not serve the Responses API''.format([self.nodes.filter(n, has(n.provider) && n.provider.?name.orValue('''') in [''kimi'',''moonshot'',''moonshot-ai''] && n.?agent.orValue('''') == ''codex'' && !has(n.provider.baseUrl) && !has(n.provider.env) && !has(n.env))[0].id])'
               rule: has(self.nodeDefaults) || has(self.agentDefaults) || size(self.nodes) > 250 || !self.nodes.exists(n, has(n.provider) && n.provider.?name.orValue('') in ['kimi','moonshot','moonshot-ai'] && n.?agent.orValue('') == 'codex' && !has(n.provider.baseUrl) && !has(n.provider.env) && !has(n.env))
             - fieldPath: .budget
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.budget)'
             - fieldPath: .workspace
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.workspace)'
             - fieldPath: .workers
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.workers)'
             - fieldPath: .workingDir
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.workingDir)'
             - fieldPath: .trigger
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.trigger)'
             - fieldPath: .report
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.report)'
             - fieldPath: .notify
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.notify)'
             - fieldPath: .workspace.git.url
               message: is required

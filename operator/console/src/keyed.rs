@@ -19,8 +19,13 @@ pub(crate) fn write(run: &Run, nodes: &[NodeIx], out: &mut impl Write) -> io::Re
                 .for_each(|key| keys.entry(key.clone()).or_default().push(node));
         }
     }
+    let of_empty_groups = keys_of_empty_groups(run, nodes);
+    for key in &of_empty_groups {
+        keys.entry(key.clone()).or_default();
+    }
     for (position, (key, nodes)) in keys.iter().enumerate() {
-        let is_list = nodes.len() > 1 || run.graph.declared(nodes[0]).fanout.is_some();
+        let is_list =
+            nodes.len() > 1 || of_empty_groups.contains(key) || run.graph.declared(nodes[0]).fanout.is_some();
         let (open, close) = if is_list { ("[", "]") } else { ("", "") };
         write!(out, "{}{}:{open}", if position == 0 { r#","outputs":{"# } else { "," }, json!(key))?;
         for (position, node) in nodes.iter().enumerate() {
@@ -30,6 +35,14 @@ pub(crate) fn write(run: &Run, nodes: &[NodeIx], out: &mut impl Write) -> io::Re
         out.write_all(close.as_bytes())?;
     }
     out.write_all(if keys.is_empty() { b"" } else { b"}" })
+}
+
+/// Only a listing of the whole run has them.
+fn keys_of_empty_groups(run: &Run, nodes: &[NodeIx]) -> Vec<String> {
+    let (sample, is_whole) = (run.graph.sample(), nodes.len() == run.graph.nodes().len());
+    let groups = run.graph.declarations().iter().zip(sample.declarations());
+    let empty = groups.filter(|(group, _)| is_whole && group.nodes().len() == 0);
+    empty.filter_map(|(_, group)| sample.task(group.nodes().next()?).output_key.clone()).collect()
 }
 
 fn write_value(run: &Run, node: NodeIx, out: &mut impl Write) -> io::Result<()> {

@@ -36,7 +36,7 @@ impl Dispatcher {
                 self.tend(node)?;
             }
             Err(message) => {
-                self.writer.refuse(node, Outcome::failed(Reason::TemplateError, message), self.now)?
+                self.writer.refuse(node, Outcome::failed(Reason::TemplateError, message), self.now)?;
             }
         }
         Ok(true)
