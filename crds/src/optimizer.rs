@@ -127,10 +127,7 @@ pub(crate) fn check(spec: &PipelineSpec, report: &mut Report) {
     });
     if spec.rounds() > 1 {
         let report = &mut report.key("nRun");
-        report.add("is not executed yet");
         report.require(spec.optimizer.is_some(), "needs an `optimizer`, such as `optimizer: codex`");
         report.require(spec.template != Some(true), "cannot be above 1 in a workflow");
-        let message = "cannot be above 1 where nodes file findings, as every round would file its own";
-        report.require(!spec.files_findings(), message);
     }
 }

@@ -29,6 +29,7 @@ mod input;
 mod local;
 mod model_server;
 mod operations;
+mod optimizer;
 mod posting;
 mod processes;
 mod rehearsal;

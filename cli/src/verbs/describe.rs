@@ -22,12 +22,9 @@ impl<B: Backend> Verbs<B> {
             self.find_selected(&self.loose_selectors(words).await?).await?.iter().enumerate()
         {
             let mut lines: Vec<_> = (position > 0).then(String::new).into_iter().collect();
-            let fields = identity(object).into_iter().chain(
-                object
-                    .status()
-                    .into_iter()
-                    .flat_map(|it| [standing(it), trigger(it), review(&it.flow)].concat()),
-            );
+            let fields = identity(object).into_iter().chain(object.status().into_iter().flat_map(|it| {
+                [standing(it), vec![("Rounds", view::rounds(it))], trigger(it), review(&it.flow)].concat()
+            }));
             for (name, value) in fields.filter_map(|(name, value)| Some((name, value?))) {
                 lines.push(format!("{:13}{}", format!("{name}:"), value.replace('\n', "\n             ")));
             }

@@ -48,6 +48,7 @@ pub(crate) fn ending(
     {
         lines.push(why.into());
     }
+    lines.extend(super::rounds(status));
     lines.extend(summary.warning.as_ref().map(|warning| format!("warning: {}", printable(warning))));
     lines.extend(summary.failures.iter().map(|failed| format!("\n{}", failure(failed))));
     let more = summary.more_failures;

@@ -5,6 +5,7 @@ mod ending;
 mod flow;
 mod messages;
 mod progress;
+mod rounds;
 mod table;
 
 use agentflow_console::Row;
@@ -15,6 +16,7 @@ pub(crate) use self::account::Account;
 pub(crate) use self::ending::{ending, failure, outputs};
 pub(crate) use self::messages::{heard, participants};
 pub(crate) use self::progress::Progress;
+pub(crate) use self::rounds::rounds;
 pub(crate) use self::table::{Table, aligned};
 
 pub(crate) fn seconds(seconds: f64) -> String {

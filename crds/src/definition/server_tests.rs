@@ -41,7 +41,7 @@ const SPECS: &[(&str, &str)] = &[
     ("budget: {usd: 0.1, tokens: 5000000000, wallClock: 1h30m}, pricing: [{model: m, inputPerMtok: 3, outputPerMtok: 0.075}]", ""),
     ("template: true", ""),
     ("template: true, budget: {usd: 1}", "cannot be set in a workflow"),
-    ("nRun: 1, optimizer: builtin", ""),
+    ("nRun: 2, optimizer: builtin", ""),
     ("inference: {gpu: a}", "unknown field \"spec.inference\""),
     ("historyLimit: 1, trigger: {schedule: '*/5 9-17 * * MON-FRI', timeZone: America/New_York}", ""),
     ("trigger: {schedule: \"@every 1h30m\", repositories: [{url: /a/b}]}, workspace: {git: {ref: main}}", ""),

@@ -132,8 +132,16 @@ fn outermost(run: &Run, node: NodeIx) -> NodeIx {
     std::iter::successors(Some(node), |node| run.graph.graft_of(*node)?.caller).last().unwrap_or(node)
 }
 
-/// Up to `rows` declarations, with the first at work in the upper part.
+/// Up to `rows` declarations, with the first at work in the upper part, or else the latest rounds and edits.
 fn window(run: &Run, state: &State, rows: usize) -> Vec<Row> {
+    if state.rounds.is_some() {
+        let counts = |index| state.progress.of_graft(index).tally().counts();
+        let steps = run.graph.grafts().filter(|graft| graft.caller.is_none());
+        let mut all: Vec<_> = steps
+            .map(|it| Row { id: it.name.clone(), counts: counts(it.index), after: Vec::new() })
+            .collect();
+        return all.split_off(all.len().saturating_sub(rows));
+    }
     let tallies = state.progress.tallies();
     let focus =
         state.running.keys().next().map_or(tallies.len(), |node| run.graph.position(outermost(run, *node)));

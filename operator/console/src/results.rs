@@ -12,8 +12,10 @@ use crate::summary::last_answer;
 pub(crate) fn write_json(run: &Run, nodes: Option<Vec<NodeIx>>, out: &mut impl Write) -> io::Result<()> {
     let head = run.overview().to_string();
     write!(out, r#"{},"nodes":{{"#, &head[..head.len() - 1])?;
-    for (position, node) in nodes.unwrap_or_else(|| run.graph.nodes().collect()).into_iter().enumerate() {
-        write!(out, "{}\n{}:", if position == 0 { "" } else { "," }, json!(run.graph.id(node)))?;
+    for (position, node) in
+        nodes.unwrap_or_else(|| run.graph.result_nodes().collect()).into_iter().enumerate()
+    {
+        write!(out, "{}\n{}:", if position == 0 { "" } else { "," }, json!(run.graph.result_id(node)))?;
         run.write_node_json(node, u64::MAX, out)?;
     }
     writeln!(out, "\n}}}}")
@@ -34,7 +36,7 @@ pub(crate) fn write_outputs(run: &Run, nodes: Option<Vec<NodeIx>>, out: &mut imp
     for &node in &nodes {
         let Some(output) = run.result(node)?.and_then(|attempt| attempt.output()) else { continue };
         if nodes.len() > 1 {
-            writeln!(out, "==> {} <==", run.graph.id(node))?;
+            writeln!(out, "==> {} <==", run.graph.result_id(node))?;
         }
         if io::copy(&mut output.reader()?, out)? > 0 {
             writeln!(out)?;

@@ -28,6 +28,8 @@ pub enum View {
     History,
     /// Output, byte for byte.
     Output,
+    /// The manifest of an optimizer's best round.
+    Pipeline,
     /// What attempts wrote.
     Logs,
     /// A fleet's [`Entry`](crate::Entry) a line.
@@ -110,6 +112,10 @@ fn write(runs: &Runs, run: &str, reading: &Reading, sink: &mut Sink) -> io::Resu
         View::Progress => progress::write(&run, reading, sink),
         View::Result => results::write_json(&run, nodes, sink),
         View::Output => results::write_outputs(&run, nodes, sink),
+        View::Pipeline if nodes.is_some() => {
+            Err(bad_input("a pipeline is the whole run's; leave the node's name out"))
+        }
+        View::Pipeline => io::Write::write_all(sink, run.kept_manifest()?.as_bytes()),
         View::Account => account::write(&run, reading, sink),
         View::Messages => messages::write_log(&run, reading, sink),
         View::Delivery => messages::write_delivery(

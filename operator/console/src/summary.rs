@@ -6,7 +6,7 @@ use agentflow_crds::flow::{FlowStatus, StopReason};
 use agentflow_crds::{Billing, Counts, Reason, Spend};
 use agentflow_hub::{Attempt, Ending, Run};
 use agentflow_link::Stream;
-use agentflow_plan::{Forest, NodeIx, NodeStatus};
+use agentflow_plan::{Forest, NodeIx, NodeStatus, Progress};
 use serde::{Deserialize, Serialize};
 
 const FAILURES_SHOWN: usize = 5;
@@ -73,8 +73,10 @@ pub struct FinalOutput {
 impl Summary {
     pub(crate) fn of(run: &Run) -> io::Result<Self> {
         let state = run.state();
-        let with =
-            |status| run.graph.nodes().filter(move |node| run.state().progress.status(*node) == status);
+        let with = |status| {
+            run.graph.result_nodes().filter(move |node| run.state().progress.status(*node) == status)
+        };
+        let kept = run.graph.kept().map(|round| state.progress.of_graft(round.index));
         let is_flow = state.fleet.is_some();
         let mut finals = with(NodeStatus::Completed)
             .filter(|node| !is_flow && run.graph.is_final(*node) && state.has_output(*node));
@@ -88,7 +90,7 @@ impl Summary {
         let failures = failed.by_ref().take(FAILURES_SHOWN).filter_map(|node| failure(run, node).transpose());
         Ok(Self {
             ending: state.ended.as_ref().map(|(ending, _)| ending.clone()),
-            counts: state.progress.tally().counts(),
+            counts: kept.map_or(state.progress.tally(), Progress::tally).counts(),
             spend: run.ledger.spend(),
             auth: state.billing.iter().copied().collect(),
             seconds: state.ended.as_ref().map(|(_, at)| at.duration_since(state.pass.0).as_secs_f64()),
@@ -117,7 +119,7 @@ pub(crate) fn last_answer(run: &Run) -> io::Result<Option<Attempt>> {
 pub(crate) fn output(run: &Run, attempt: &Attempt) -> io::Result<Option<FinalOutput>> {
     let Some(output) = attempt.output() else { return Ok(None) };
     let (text, cut) = (output.head(OUTPUT_BYTES).text()?, output.after(OUTPUT_BYTES).len());
-    Ok(Some(FinalOutput { node: run.graph.id(attempt.node).into(), text, cut }))
+    Ok(Some(FinalOutput { node: run.graph.result_id(attempt.node), text, cut }))
 }
 
 fn failure(run: &Run, node: NodeIx) -> io::Result<Option<FailedNode>> {

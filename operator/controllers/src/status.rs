@@ -40,6 +40,7 @@ pub(crate) fn of_run(run: &Run, object: &Resource) -> Status {
         spend_summary: Some(run.spend_summary()),
         budget_warning: run.ledger.warning(),
         auth: state.billing.iter().copied().collect(),
+        optimization: run.optimization().map(Box::new),
         flow: run.flow_status(),
         commit: state.commit.clone(),
         started_at: Some(time(state.started_at)),

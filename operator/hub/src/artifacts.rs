@@ -31,6 +31,9 @@ impl Run {
         if let Some(text) = self.state().fleet.as_ref().and_then(|fleet| fleet.prompt(&self.graph, node)) {
             return Ok(Prompt { bytes: text.into(), artifacts: Artifacts::new() });
         }
+        if let Some(brief) = self.brief(node, files_dir).map_err(|error| error.to_string())? {
+            return Ok(brief);
+        }
         let (Scope { graph, node, results }, reading) = self.scope_with(node, files_dir);
         let bytes = agentflow_plan::render(&graph, node, agent, results)?.into();
         Ok(Prompt { bytes, artifacts: std::mem::take(&mut reading.named.lock()) })
@@ -93,7 +96,7 @@ impl Run {
         let outcome = result.as_ref().map(|attempt| &attempt.outcome);
         let failure = outcome.and_then(|outcome| outcome.failure.as_ref());
         let mut depends_on: Vec<_> =
-            self.graph.dependencies(node).into_iter().map(|it| self.graph.id(it)).collect();
+            self.graph.dependencies(node).into_iter().map(|it| self.graph.result_id(it)).collect();
         depends_on.sort_unstable();
         let mut rest = json!({
             "depends_on": depends_on,

@@ -13,6 +13,7 @@ mod id;
 mod journal;
 mod ledger;
 mod observer;
+mod optimization;
 mod record;
 mod review;
 mod run;

@@ -78,6 +78,8 @@ pub enum Record {
         #[serde(skip_serializing_if = "Option::is_none")]
         call: Option<Box<Answered>>,
     },
+    /// Something happened between the rounds of a Pipeline with an optimizer.
+    Optimized { optimized: Box<agentflow_optimizer::Event> },
     /// Nothing more is at work, and the workers are let go.
     Ended(Ending),
     /// Someone asked the ended run to continue.

@@ -69,7 +69,8 @@ impl Run {
                 origin = *created_for;
                 let graph = graph.take().map_or_else(|| Work::build(work.take(), &name, &dir), Ok)?;
                 let graph = Current(graph.at_start().map_err(crate::state::refusal)?);
-                let state = State::new(&graph, request, entry.at, extent);
+                let mut state = State::new(&graph, request, entry.at, extent);
+                state.begin_rounds(&graph)?;
                 loaded = Some((graph, state));
                 Ok(())
             }

@@ -200,6 +200,9 @@ impl Run {
         if let Some(changes) = &state.changes {
             overview["changes"] = json!(changes.lists);
         }
+        if let Some(optimization) = self.optimization() {
+            overview["optimization"] = json!(optimization);
+        }
         if !state.billing.is_empty() {
             overview["auth"] = json!(state.billing);
         }

@@ -15,6 +15,7 @@ pub(crate) mod dynamic;
 pub(crate) mod findings;
 pub(crate) mod flows;
 pub(crate) mod inputs;
+pub(crate) mod optimizer;
 pub(crate) mod posting;
 pub(crate) mod runs;
 pub(crate) mod triggers;
@@ -61,6 +62,8 @@ macro_rules! suite {
             flows:
                 the_cap_holds_in_the_middle_of_a_round_for_all_descendants
                 a_workflow_runs_as_a_child_pipeline_inside_the_flows_budget;
+            optimizer:
+                the_optimizer_example_keeps_its_best_round_and_prints_that_pipeline;
             posting:
                 a_pull_request_gets_a_status_each_finding_once_and_one_summary
                 a_notice_is_signed_and_tried_again_and_editing_it_starts_nothing

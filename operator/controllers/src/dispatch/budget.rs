@@ -7,7 +7,7 @@ use agentflow_crds::{Billing, Budgets, Reason};
 use agentflow_gateway::{Caps, enforceable};
 use agentflow_hub::{Exhaustion, Record, Shortage};
 use agentflow_link::{Outcome, ToWorker};
-use agentflow_plan::{NodeIx, NodeStatus, Role};
+use agentflow_plan::{Graft, NodeIx, NodeStatus, Role};
 use jiff::Timestamp;
 
 use super::{Dispatcher, Wish};
@@ -81,6 +81,8 @@ impl Dispatcher {
         let is_done = |node| run.state().progress.status(node) == NodeStatus::Completed;
         let declarations = graph.declarations().iter().enumerate().filter(|(_, it)| !it.nodes().all(is_done));
         let own = declarations.flat_map(|(position, _)| graph.distinct_nodes(position));
+        let round = run.state().rounds.as_ref().and_then(|rounds| graph.graft_at(rounds.last().graft));
+        let own = own.chain(round.into_iter().flat_map(Graft::nodes).filter(|node| !is_done(*node)));
         let own = own.map(|node| (graph.id(node), graph.task(node), run.caps(node)));
         let pool = graph.parts().iter().flat_map(|part| part.distinct_nodes().map(move |node| (part, node)));
         let pool = pool.map(|(part, node)| {

@@ -12,6 +12,8 @@ impl Dispatcher {
     pub(super) fn ending(&self) -> io::Result<Option<Ending>> {
         if self.run().graph.mission().is_some() {
             return Ok(self.fleet_ending());
+        } else if self.run().graph.applied().is_some() {
+            return self.ending_of_rounds();
         }
         let state = self.run().state();
         let (phase, why) = match state.progress.outcome() {

@@ -8,6 +8,7 @@ mod ending;
 mod hiring;
 mod launch;
 mod lists;
+mod optimizer;
 mod own;
 mod reach;
 mod rounds;
@@ -92,6 +93,8 @@ pub(crate) struct Dispatcher {
     /// The listers that wait for an answer.
     asked: BTreeMap<NodeIx, lists::Asked>,
     lookups: Vec<(AttemptId, FindingsSource)>,
+    /// The place of the first round whose files are out of date.
+    unwritten_rounds: Option<usize>,
     children_are_checked: bool,
     next_round_at: Option<Timestamp>,
     now: Timestamp,
@@ -122,6 +125,7 @@ impl Dispatcher {
             watched: None,
             asked: BTreeMap::new(),
             lookups: Vec::new(),
+            unwritten_rounds: Some(0),
             children_are_checked: false,
             next_round_at: None,
             now: Timestamp::UNIX_EPOCH,
@@ -164,6 +168,7 @@ impl Dispatcher {
         while recorded.replace(self.run().state().journal_len) != recorded {
             self.tend_own()?;
             self.tend_fleet()?;
+            self.tend_rounds()?;
             self.launch_ready()?;
         }
         match self.ending()? {

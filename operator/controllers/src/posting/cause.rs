@@ -38,7 +38,7 @@ fn of_launch(message: &str) -> Option<String> {
 }
 
 fn of_nodes(run: &Run, phase: Phase) -> Option<String> {
-    let node = run.graph.nodes().find(|node| run.state().progress.status(*node).phase() == phase)?;
+    let node = run.graph.result_nodes().find(|node| run.state().progress.status(*node).phase() == phase)?;
     let reason = run.result(node).ok().flatten().and_then(|it| Some(it.outcome.failure.as_ref()?.reason));
     let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
     Some(format!("{}: {}{reason}", run.graph.id(node), phase.to_string().to_lowercase()))

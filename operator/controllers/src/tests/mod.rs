@@ -3,5 +3,6 @@
 mod crashes;
 mod fuse;
 mod pods;
+mod rounds;
 mod silence;
 mod world;

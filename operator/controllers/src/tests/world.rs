@@ -38,13 +38,18 @@ pub(super) struct World {
 
 impl World {
     pub(super) fn new(nodes: &Value) -> Arc<Self> {
+        Self::of(json!({"nodes": nodes}))
+    }
+
+    pub(super) fn of(mut spec: Value) -> Arc<Self> {
         let dir = tempfile::tempdir().unwrap();
-        let defaults = json!({"agent": "shell", "retryBackoffSeconds": 0});
+        spec["workingDir"] = json!(dir.path());
+        spec["nodeDefaults"] = json!({"agent": "shell", "retryBackoffSeconds": 0});
         let object = json!({
             "apiVersion": "agentflow.dev/v1alpha1",
             "kind": "Pipeline",
             "metadata": {"name": "test", "namespace": "default", "uid": "uid"},
-            "spec": {"workingDir": dir.path(), "nodeDefaults": defaults, "nodes": nodes},
+            "spec": spec,
         });
         Arc::new(Self {
             pods: Pods::default(),

@@ -1,8 +1,9 @@
-//! How a run's graph grows: by the members of a list, and by the Pipelines that its nodes call.
+//! How a run's graph grows: by the members of a list, by the Pipelines that its nodes call, and by rounds.
 
 use std::io;
 
 use agentflow_crds::{InputValues, Problem};
+use agentflow_optimizer::{Event, Rounds};
 use agentflow_plan::{Graph, NodeIx};
 use serde_json::Value;
 
@@ -27,6 +28,20 @@ impl State {
         let size = self.progress.size();
         self.latest.resize(size, None);
         self.clock.grow(size);
+    }
+
+    /// Begins the first round, in a run that has rounds.
+    pub(crate) fn begin_rounds(&mut self, graph: &Graph) -> io::Result<()> {
+        self.rounds = Rounds::begin(graph).map_err(refusal)?.map(Box::new);
+        self.grow();
+        Ok(())
+    }
+
+    pub(super) fn apply_to_rounds(&mut self, graph: &Graph, event: &Event) -> io::Result<()> {
+        let rounds = self.rounds.as_mut().ok_or_else(|| io::Error::other("the run has no rounds"))?;
+        rounds.apply(graph, event).map_err(refusal)?;
+        self.grow();
+        Ok(())
     }
 
     pub(super) fn take_list(&mut self, graph: &Graph, lister: NodeIx, values: &[Value]) -> io::Result<()> {

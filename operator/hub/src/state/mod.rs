@@ -12,6 +12,7 @@ use agentflow_crds::{Billing, Budgets, Changes, Phase, Reason, Request};
 use agentflow_evidence::Evidence;
 use agentflow_fleet::{Fleet, Reply};
 use agentflow_link::Urgency;
+use agentflow_optimizer::Rounds;
 use agentflow_plan::{Event, Forest, Graph, NodeIx, Role, Verdict};
 use jiff::{SignedDuration, Timestamp};
 
@@ -33,6 +34,8 @@ pub struct State {
     pub progress: Forest,
     /// What only an Agentiflow's run has.
     pub fleet: Option<Fleet>,
+    /// What only a Pipeline with an optimizer has.
+    pub rounds: Option<Box<Rounds>>,
     /// What only a Pipeline whose nodes file findings has.
     pub(crate) filed: Option<Box<Evidence>>,
     /// What the run answers.
@@ -121,6 +124,7 @@ impl State {
         Self {
             progress: Forest::new(graph.clone()),
             fleet: graph.mission().cloned().map(Fleet::new),
+            rounds: None,
             filed: graph.files_findings().then(|| Evidence::of_pipeline().into()),
             request,
             started_at: at,
@@ -261,6 +265,7 @@ impl State {
                 self.apply_to_fleet(graph, &fleet, at, extent.start())?;
                 call.map(|call| self.remember(graph, *call)).transpose()?;
             }
+            Record::Optimized { optimized } => self.apply_to_rounds(graph, &optimized)?,
             Record::Exhausted { cap, message } => {
                 let reason =
                     if cap.is_some() { Reason::BudgetExhausted } else { Reason::BudgetUnenforceable };
@@ -282,6 +287,7 @@ impl State {
                 (self.stop, self.exhausted) = (None, None);
                 self.request.absorb(&request);
                 self.progress.apply(Event::Retry);
+                self.rounds.iter_mut().filter_map(|it| it.retry()).for_each(|it| self.progress.retry(it));
             }
         }
         self.journal_len = extent.end();

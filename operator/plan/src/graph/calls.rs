@@ -22,7 +22,7 @@ impl Graph {
                 problems.push(place.key("name").problem(format!("a pipeline cannot call itself: {circle}")));
             }
         }
-        if places.is_empty() && problems.is_empty() {
+        if places.is_empty() && problems.is_empty() && spec.rounds() == 1 {
             return Self::build(name, spec);
         }
         let mut parts = Vec::new();
@@ -38,7 +38,10 @@ impl Graph {
                 spec.pricing.get_or_insert_default().push(price.clone());
             }
         }
-        match Self::build_with(name, spec, None, |graph| graph.take_on(Pool { mission: None, parts })) {
+        Part::optimizer(&spec).map_or_else(|found| problems.extend(found), |part| parts.extend(part));
+        let built = Self::build_with(name, spec, None, |graph| graph.take_on(Pool { mission: None, parts }));
+        problems.extend(built.iter().flat_map(|graph| graph.unfit_for_rounds()));
+        match built {
             Ok(graph) if problems.is_empty() => Ok(graph),
             built => Err(built.err().into_iter().flatten().chain(problems).collect()),
         }
@@ -46,7 +49,7 @@ impl Graph {
 
     /// What a Pipeline was built with. An Agentiflow's are in its mission.
     pub fn workflows(&self) -> Workflows {
-        let called = self.parts().iter().filter(|_| self.mission().is_none());
+        let called = self.parts().iter().filter(|part| part.is_workflow && self.mission().is_none());
         called.map(|part| (part.name.clone(), part.graph.spec.clone())).collect()
     }
 
@@ -54,13 +57,18 @@ impl Graph {
     pub fn callee(&self, node: NodeIx, inputs: &InputValues) -> Result<Arc<Self>, Vec<Problem>> {
         let name = self.declared(node).pipeline.as_ref().map_or("", |call| &call.name);
         let missing = || vec![FieldPath::default().key("pipeline").problem(format!("there is no `{name}`"))];
-        self.parts().iter().find(|part| part.name == name).ok_or_else(missing)?.bound(inputs)
+        self.parts()
+            .iter()
+            .find(|part| part.is_workflow && part.name == name)
+            .ok_or_else(missing)?
+            .bound(inputs)
     }
 
     /// A problem in the graph of one of its parts, as a problem of the object.
     pub fn blame(&self, part: &Part, problem: Problem) -> Problem {
         match self.mission() {
             Some(mission) => mission.blame(&part.name, part.is_workflow, problem),
+            None if !part.is_workflow => super::rounds::blame_optimizer(problem),
             None => blame(&part.name, &part.place, &problem),
         }
     }

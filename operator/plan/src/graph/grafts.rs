@@ -27,6 +27,8 @@ pub(super) struct Growth {
     /// Whose nodes lie where, in their order. A graft that lists a group has several.
     stretches: boxcar::Vec<(Range<u32>, usize)>,
     by_name: RwLock<HashMap<String, usize>>,
+    /// In a run with rounds, the place of the one whose result is the run's.
+    pub(super) kept: std::sync::atomic::AtomicUsize,
 }
 
 impl Growth {
@@ -278,6 +280,7 @@ impl Graph {
         let id = &self.declared(node).id;
         match (self.mission(), self.graft_of(node)) {
             (None, None) => budgets.node(id, self.task(node).agent),
+            (None, Some(graft)) if self.stands_in(graft) => budgets.node(id, self.task(node).agent),
             (Some(mission), None) => self.member_budget(node, Some((budgets, &mission.lead))),
             (_, Some(graft)) => {
                 graft.graph.member_budget(graft.inner(node), (!graft.is_workflow).then_some((budgets, id)))

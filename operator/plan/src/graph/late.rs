@@ -38,6 +38,10 @@ pub(super) enum Stage {
     Awaiting {
         sample: Arc<Graph>,
     },
+    /// It has no nodes of its own, and each round is grafted on.
+    Rounds {
+        sample: Arc<Graph>,
+    },
     Expanded {
         sample: Arc<Graph>,
         /// Whether no late group has a member.
@@ -90,6 +94,9 @@ impl Graph {
 
     /// The graph that a run of this one starts with.
     pub fn at_start(self: &Arc<Self>) -> Result<Arc<Self>, Vec<Problem>> {
+        if self.spec.rounds() > 1 {
+            return Ok(self.without_nodes());
+        }
         let has_changed = self.late_groups().next().is_some();
         if !has_changed && self.listers().next().is_none() {
             return Ok(self.clone());
@@ -102,7 +109,7 @@ impl Graph {
     }
 
     /// A run's needs are the same from its start to its end, however many members there are.
-    fn succeed(&mut self, earlier: &Self, stage: Stage) {
+    pub(super) fn succeed(&mut self, earlier: &Self, stage: Stage) {
         self.key_variables.clone_from(&earlier.key_variables);
         self.sources.clone_from(&earlier.sources);
         self.references.clone_from(&earlier.references);
@@ -132,7 +139,7 @@ impl Graph {
     pub fn sample(&self) -> &Self {
         match &self.stage {
             Stage::Written => self,
-            Stage::Awaiting { sample, .. } | Stage::Expanded { sample, .. } => sample,
+            Stage::Awaiting { sample } | Stage::Rounds { sample } | Stage::Expanded { sample, .. } => sample,
         }
     }
 

@@ -9,6 +9,7 @@ mod late;
 mod listed;
 mod matrix;
 mod members;
+mod rounds;
 mod substitute;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -165,6 +166,11 @@ impl Graph {
         self.spec.title.as_deref().unwrap_or(&self.name)
     }
 
+    /// The name of the object that it was built from.
+    pub fn object_name(&self) -> &str {
+        &self.name
+    }
+
     /// The spec that it was built from.
     pub fn spec(&self) -> &PipelineSpec {
         &self.spec
@@ -269,7 +275,8 @@ impl Graph {
         declared
             .or_else(|| self.select_grafted(id))
             .or_else(|| self.find(id).map(|node| vec![node]))
-            .ok_or_else(|| self.unknown(id))
+            .or_else(|| self.select_grafted(&format!("{}.{id}", self.kept()?.name)))
+            .ok_or_else(|| self.kept().map_or(self, |round| &round.graph).unknown(id))
     }
 
     pub(crate) fn unknown(&self, id: &str) -> String {
@@ -363,6 +370,11 @@ impl Graph {
 
     /// Whether no node depends on this one, so that its output is a result of the pipeline. In an Agentiflow, only the lead's is.
     pub fn is_final(&self, node: NodeIx) -> bool {
+        if let Some(round) =
+            self.kept().filter(|it| self.graft_of(node).is_some_and(|own| own.index == it.index))
+        {
+            return round.graph.is_final(round.inner(node));
+        }
         if self.graft_of(node).is_some() || self.role(node) == Role::Lister {
             return false;
         }

@@ -75,6 +75,11 @@ impl Forest {
         self.calls.get(&caller).copied().into_iter().for_each(|graft| self.apply_to(graft, Event::Retry));
     }
 
+    /// Continues a graft that no node has called from what did not complete.
+    pub fn retry(&mut self, graft: usize) {
+        self.apply_to(graft, Event::Retry);
+    }
+
     /// Whether a graft is one that nobody waits for, so that nothing in it may start.
     fn is_closed(&self, graft: usize) -> bool {
         let caller = self.graph.graft_at(graft).and_then(|graft| graft.caller);
@@ -145,7 +150,8 @@ impl Forest {
     pub fn next(&self, now: Timestamp, slots: u32) -> Option<NodeIx> {
         let in_graft = |has_slot: bool, index: &usize| {
             let graft = self.graph.graft_at(*index)?;
-            let own_slots = if has_slot { graft.graph.spec().slots() } else { 0 };
+            let most = if self.graph.stands_in(graft) { slots } else { graft.graph.spec().slots() };
+            let own_slots = if has_slot { most } else { 0 };
             self.grafts[*index].next(now, own_slots).map(|node| graft.outer(node))
         };
         if self.graph.mission().is_some() {
@@ -185,9 +191,9 @@ impl Forest {
         &self.own
     }
 
-    /// How a Pipeline ended, once every node has. An Agentiflow is ended by its envelope.
+    /// How a Pipeline ended, once every node has. An Agentiflow is ended by its envelope, and rounds by their best.
     pub fn outcome(&self) -> Option<Phase> {
-        self.own.outcome().filter(|_| self.graph.mission().is_none())
+        self.own.outcome().filter(|_| self.graph.mission().is_none() && self.graph.applied().is_none())
     }
 
     /// The progress of the graft at this place, in which nodes have their inner places.

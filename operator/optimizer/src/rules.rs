@@ -1,0 +1,185 @@
+//! Whether an edit stays within what was applied. Every limit comes from the applied pipeline, so none can creep.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use agentflow_crds::manifest::read_as;
+use agentflow_crds::{Agent, FieldPath, PipelineSpec, Problem, TargetKind, Task, Tools, suggest};
+use agentflow_plan::Graph;
+use agentflow_template::Template;
+
+use crate::edit::Change;
+use crate::{Draft, Edit, order};
+
+pub(crate) const MAX_ADDED: usize = 20;
+/// A longer answer is refused.
+pub const MAX_EDIT_BYTES: u64 = 1 << 20;
+const MAX_FAULTS: usize = 20;
+/// The rest of `pipeline` shows the settings of nodes, and so their variables.
+const HARMLESS: [&str; 4] = ["name", "description", "working_dir", "fanouts"];
+const NEEDS_CAP: &str = "could cost more, which only a run with `budget.usd` or `budget.tokens` allows";
+
+/// What an edit is held to.
+pub struct Rules<'a> {
+    /// The pipeline as it was applied.
+    pub applied: &'a Arc<Graph>,
+    /// Whether the run's spend has a cap, within which an edit may spend as it likes.
+    pub is_capped: bool,
+}
+
+impl Rules<'_> {
+    /// Reads an edit of `draft` from an answer. The error lists what is wrong, for the optimizer and for people.
+    pub fn read(&self, draft: &Draft, answer: &str) -> Result<Edit, String> {
+        if answer.len() as u64 > MAX_EDIT_BYTES {
+            return Err(format!("the answer is longer than {} MiB", MAX_EDIT_BYTES >> 20));
+        }
+        let edit = read_as("edit", unfenced(answer).as_bytes(), |edit| self.check(draft, edit));
+        let edit = edit.map_err(|findings| listed(findings.iter().map(ToString::to_string)))?;
+        let next = draft.edited(&edit);
+        let faults = match self.applied.variant(next.spec.clone()) {
+            Ok(_) => order::faults(self, &next),
+            Err(problems) => problems.iter().map(|problem| by_name(&next.spec, problem)).collect(),
+        };
+        if faults.is_empty() { Ok(edit) } else { Err(listed(faults.into_iter())) }
+    }
+
+    /// Whether the optimizer may change the applied node at this place. The others judge its work.
+    pub(crate) fn is_open(&self, position: usize) -> bool {
+        let spec = self.applied.spec();
+        let is_listed = spec.optimize_nodes.as_ref().map(|ids| ids.contains(&spec.nodes[position].id));
+        self.tasks(position).all(|task| match task.agent {
+            Agent::Shell | Agent::Python => is_listed == Some(true),
+            agent => agent.calls_model() && is_listed != Some(false),
+        })
+    }
+
+    pub(crate) fn position(&self, id: &str) -> Option<usize> {
+        self.applied.spec().nodes.iter().position(|node| node.id == id)
+    }
+
+    pub(crate) fn tasks(&self, position: usize) -> impl Iterator<Item = Arc<Task>> {
+        self.applied.distinct_nodes(position).map(|node| self.applied.task(node))
+    }
+
+    fn check(&self, draft: &Draft, edit: &Edit) -> Vec<Problem> {
+        let (top, mut problems, mut seen) = (FieldPath::default(), Vec::new(), HashSet::new());
+        for (index, id) in edit.remove.iter().flatten().enumerate() {
+            if !draft.added.contains_key(id) || !seen.insert(id) {
+                let message = "only a node that an earlier edit added can be removed";
+                problems.push(top.key("remove").index(index).problem(message));
+            }
+        }
+        for (index, change) in edit.nodes.iter().enumerate() {
+            let repeat = (!seen.insert(&change.id)).then(|| ("id", "is named twice in this edit".into()));
+            let faults = self.faults(draft, change).into_iter().chain(repeat);
+            problems.extend(faults.map(|(key, message)| FieldPath::node(index).key(key).problem(message)));
+        }
+        if problems.is_empty() && draft.edited(edit).added.len() > MAX_ADDED {
+            problems.push(top.key("nodes").problem(format!("at most {MAX_ADDED} nodes can be added in all")));
+        }
+        problems
+    }
+
+    /// Each key of `change` that goes too far, and why.
+    fn faults(&self, draft: &Draft, change: &Change) -> Vec<(&'static str, String)> {
+        let (key, named) = change.like.as_ref().map_or(("id", &change.id), |like| ("like", like));
+        let Some(position) = self.position(draft.origin(named)) else {
+            let hint = suggest(named, draft.spec.nodes.iter().take(1000).map(|node| &node.id));
+            return vec![(key, format!("there is no node `{named}`{hint}; a new node needs `like`"))];
+        };
+        if !self.is_open(position) {
+            let rewiring =
+                Change { id: change.id.clone(), depends_on: change.depends_on.clone(), ..Change::default() };
+            let message = format!("`{named}` is fixed, and only its `dependsOn` can change");
+            return Vec::from_iter((*change != rewiring).then_some((key, message)));
+        }
+        let tasks: Vec<_> = self.tasks(position).collect();
+        // No cap counts the machines that are rented.
+        let is_rented =
+            |task: &Arc<Task>| matches!(task.target.kind, Some(TargetKind::Ec2 | TargetKind::Ecs));
+        let costs = |is_more: bool| match is_more {
+            true if tasks.iter().any(is_rented) => Some("could cost more on a rented machine".to_owned()),
+            _ => (is_more && !self.is_capped).then(|| NEEDS_CAP.into()),
+        };
+        let raises = |new: Option<u32>, old: fn(&Task) -> u32| tasks.iter().any(|task| new > Some(old(task)));
+        let writes =
+            change.tools == Some(Tools::ReadWrite) && tasks.iter().any(|it| it.tools != Tools::ReadWrite);
+        let model = change.model.as_ref().filter(|_| tasks.iter().any(|task| task.model != change.model));
+        let faults = [
+            (
+                "like",
+                change.like.as_ref().and_then(|_| self.copy_fault(draft, change, position).or(costs(true))),
+            ),
+            ("prompt", change.prompt.as_ref().and_then(|prompt| self.prompt_fault(prompt, position))),
+            ("model", model.and_then(|model| self.model_fault(model, &tasks).or(costs(true)))),
+            ("tools", writes.then(|| "cannot be widened".into())),
+            ("retries", costs(raises(change.retries, |task| task.retries))),
+            ("timeoutSeconds", costs(raises(change.timeout_seconds, |task| task.timeout_seconds))),
+        ];
+        faults.into_iter().filter_map(|(key, fault)| Some((key, fault?))).collect()
+    }
+
+    fn copy_fault(&self, draft: &Draft, change: &Change, position: usize) -> Option<String> {
+        let model = &self.applied.spec().nodes[position];
+        let is_plain = self.tasks(position).all(|task| task.agent.calls_model() && task.schedule.is_none());
+        let fault = match () {
+            () if draft.node(&change.id).is_some() => "is only for a new node",
+            () if change.prompt.is_none() => "needs a `prompt`",
+            () if !is_plain || model.fanout.is_some() => "must name a single node that calls a model once",
+            () if model.settings.budget.is_some() => {
+                "names a node with a budget of its own, which a copy would double"
+            }
+            () => return None,
+        };
+        Some(fault.into())
+    }
+
+    /// A prompt that does not compile is refused when the graph is built.
+    fn prompt_fault(&self, prompt: &str, position: usize) -> Option<String> {
+        let before = references(&self.applied.spec().nodes[position].prompt);
+        let shows_settings = |path: &Vec<String>| {
+            path[0] == "pipeline" && path.get(1).is_none_or(|key| !HARMLESS.contains(&&**key))
+        };
+        let path =
+            references(prompt).into_iter().find(|path| shows_settings(path) && !before.contains(path))?;
+        Some(format!("cannot read `{}`, which may hold secrets", path.join(".")))
+    }
+
+    fn model_fault(&self, model: &str, tasks: &[Arc<Task>]) -> Option<String> {
+        let is_known =
+            |task: &Arc<Task>| task.agent.calls_model() && self.models_beside(task).any(|it| it == model);
+        (!tasks.iter().all(is_known))
+            .then(|| "must be one that an applied node uses at the same provider".into())
+    }
+
+    /// The models of the applied nodes that call them as `task` does.
+    fn models_beside(&self, task: &Task) -> impl Iterator<Item = String> {
+        let all = (0..self.applied.spec().nodes.len()).flat_map(|position| self.tasks(position));
+        all.filter(|it| (it.agent, &it.provider, it.auth) == (task.agent, &task.provider, task.auth))
+            .filter_map(|it| it.model.clone())
+    }
+}
+
+/// What a prompt reads from its context.
+pub(crate) fn references(prompt: &str) -> Vec<Vec<String>> {
+    let template = Template::compile(prompt);
+    template.iter().flat_map(Template::references).map(|it| it.path.clone()).collect()
+}
+
+/// What the outermost code fence holds, or else all of it. A prompt's own fences are indented or quoted.
+fn unfenced(answer: &str) -> &str {
+    let opening = if answer.starts_with("```") { Some(0) } else { answer.find("\n```").map(|at| at + 1) };
+    let inside = opening.and_then(|at| answer[at..].split_once('\n')?.1.split_once("\n```"));
+    inside.map_or(answer, |(inside, _)| inside)
+}
+
+/// A problem of the edited pipeline, in which the optimizer knows nodes by their ids.
+fn by_name(spec: &PipelineSpec, problem: &Problem) -> String {
+    let mut nodes = spec.nodes.iter().enumerate();
+    let named = nodes.find_map(|(at, node)| Some((&node.id, problem.path.below(&FieldPath::node(at))?)));
+    named.map_or_else(|| problem.to_string(), |(id, rest)| format!("`{id}`: {rest}: {}", problem.message))
+}
+
+fn listed(faults: impl Iterator<Item = String>) -> String {
+    faults.take(MAX_FAULTS).collect::<Vec<_>>().join("\n")
+}
