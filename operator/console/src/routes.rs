@@ -3,7 +3,8 @@
 use std::io;
 use std::sync::Arc;
 
-use agentflow_hub::Runs;
+use agentflow_hub::{Run, Runs};
+use agentflow_plan::NodeIx;
 use axum::Router;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
@@ -106,7 +107,7 @@ fn write(runs: &Runs, run: &str, reading: &Reading, sink: &mut Sink) -> io::Resu
     while reading.follow && is_unknown() && run.state().ended.is_none() {
         sink.wait(follower.changed(std::time::Duration::ZERO))??;
     }
-    let nodes = reading.node.as_ref().map(|id| run.graph.select(id)).transpose().map_err(bad_input)?;
+    let nodes = reading.node.as_ref().map(|id| select(&run, id, reading)).transpose().map_err(bad_input)?;
     match reading.view {
         View::Summary | View::History => sink.line(&Summary::of(&run)?),
         View::Progress => progress::write(&run, reading, sink),
@@ -133,4 +134,13 @@ fn write(runs: &Runs, run: &str, reading: &Reading, sink: &mut Sink) -> io::Resu
         View::Decision => approvals::write_decision(&run, nodes.as_deref(), reading.after, sink),
         View::Logs => logs::write(&run, nodes.as_deref(), reading.follow, sink),
     }
+}
+
+/// A bare id means a node of an optimizer's best round, but of the one at work to whoever waits for it.
+fn select(run: &Run, id: &str, reading: &Reading) -> Result<Vec<NodeIx>, String> {
+    let state = run.state();
+    let waits = (reading.follow || reading.view == View::Gates) && state.ended.is_none();
+    let round = state.rounds.as_ref().filter(|_| waits).and_then(|it| run.graph.graft_at(it.last().graft));
+    let at_work = round.and_then(|round| run.graph.select(&format!("{}.{id}", round.name)).ok());
+    at_work.map_or_else(|| run.graph.select(id), Ok)
 }
