@@ -213,6 +213,11 @@ pub(crate) fn inspect(path: &Path, given: &Given, detail: Detail) -> Result<Ende
                 graph.spec().slots()
             )?;
             inspection.nodes().try_for_each(|node| writeln!(out, "\n{}", printable(&node.text())))?;
+            if let Some((optimizer, node)) = graph.optimizer().and_then(|it| Some((it, it.nodes().next()?))) {
+                let (rounds, launch) =
+                    (graph.spec().rounds(), Inspected::of(optimizer, node, working_dir.as_ref()));
+                writeln!(out, "\nBetween each two of {rounds} rounds:\n\n{}", printable(&launch.text()))?;
+            }
         }
     }
     out.flush()?;

@@ -8,6 +8,8 @@ use crate::check::Report;
 use crate::{Agent, Counts, Node, PipelineSpec, Settings, Spend, Templated, Tools, suggest};
 
 const MAX_ROUNDS: u32 = 100;
+/// Checking an edit takes time for each pair of them.
+const MAX_ENTRIES: usize = 1000;
 
 /// An agent that can edit a pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -128,6 +130,9 @@ pub(crate) fn check(spec: &PipelineSpec, report: &mut Report) {
     if spec.rounds() > 1 {
         let report = &mut report.key("nRun");
         report.require(spec.optimizer.is_some(), "needs an `optimizer`, such as `optimizer: codex`");
+        let message =
+            format!("cannot be above 1 with more than {MAX_ENTRIES} entries in `nodes`; use `fanout`");
+        report.require(spec.nodes.len() <= MAX_ENTRIES, &message);
         report.require(spec.template != Some(true), "cannot be above 1 in a workflow");
     }
 }

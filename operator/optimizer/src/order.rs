@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use agentflow_crds::{Node, PipelineSpec};
 
-use crate::rules::references;
+use crate::rules::{MAX_FAULTS, references};
 use crate::{Draft, Rules};
 
 /// What each entry of `nodes` waits for, by place.
@@ -58,14 +58,16 @@ pub(crate) fn faults(rules: &Rules<'_>, draft: &Draft) -> Vec<String> {
     let is_open: Vec<_> = (0..applied.nodes.len()).map(|position| rules.is_open(position)).collect();
     let mut faults = Vec::new();
     for (place, node) in nodes.iter().enumerate() {
+        let has_room = faults.len() < MAX_FAULTS;
         let (was_before, is_before) = (old.before(origins[place]), new.before(place));
         let overtaken =
             (0..nodes.len()).filter(|it| was_before.contains(&origins[*it]) && !is_before.contains(it));
-        for other in overtaken {
+        let read = read_by(node);
+        for other in overtaken.take_while(|_| has_room) {
             let earlier = &nodes[other].id;
             if !is_open[origins[place]] || !is_open[origins[other]] {
                 faults.push(format!("`{}` must come after `{earlier}`, as one of the two is fixed", node.id));
-            } else if reads(node, earlier) {
+            } else if read.contains(earlier) {
                 faults.push(format!("`{}` must come after `{earlier}`, whose result it reads", node.id));
             }
         }
@@ -78,8 +80,12 @@ fn origin(rules: &Rules<'_>, draft: &Draft, place: usize, node: &Node) -> usize 
     draft.added.get(&node.id).and_then(|like| rules.position(like)).unwrap_or(place)
 }
 
-fn reads(node: &Node, id: &String) -> bool {
+/// The nodes and groups whose results it reads.
+fn read_by(node: &Node) -> BTreeSet<String> {
     let items = node.fanout.as_ref().and_then(|it| it.items.as_ref()).map(|it| format!("{{{{ {it} }}}}"));
-    let mut paths = items.iter().chain([&node.prompt]).flat_map(|text| references(text));
-    paths.any(|path| matches!(&*path[0], "nodes" | "fanouts") && path.get(1) == Some(id))
+    let paths = items.iter().chain([&node.prompt]).flat_map(|text| references(text));
+    paths
+        .filter(|path| matches!(&*path[0], "nodes" | "fanouts"))
+        .filter_map(|path| path.get(1).cloned())
+        .collect()
 }

@@ -7,6 +7,7 @@ use agentflow_crds::manifest::read_as;
 use agentflow_crds::{Agent, FieldPath, PipelineSpec, Problem, TargetKind, Task, Tools, suggest};
 use agentflow_plan::Graph;
 use agentflow_template::Template;
+use serde_json::json;
 
 use crate::edit::Change;
 use crate::{Draft, Edit, order};
@@ -14,7 +15,7 @@ use crate::{Draft, Edit, order};
 pub(crate) const MAX_ADDED: usize = 20;
 /// A longer answer is refused.
 pub const MAX_EDIT_BYTES: u64 = 1 << 20;
-const MAX_FAULTS: usize = 20;
+pub(crate) const MAX_FAULTS: usize = 20;
 /// The rest of `pipeline` shows the settings of nodes, and so their variables.
 const HARMLESS: [&str; 4] = ["name", "description", "working_dir", "fanouts"];
 const NEEDS_CAP: &str = "could cost more, which only a run with `budget.usd` or `budget.tokens` allows";
@@ -96,11 +97,9 @@ impl Rules<'_> {
         let tasks: Vec<_> = self.tasks(position).collect();
         // No cap counts the machines that are rented.
         let is_rented =
-            |task: &Arc<Task>| matches!(task.target.kind, Some(TargetKind::Ec2 | TargetKind::Ecs));
-        let costs = |is_more: bool| match is_more {
-            true if tasks.iter().any(is_rented) => Some("could cost more on a rented machine".to_owned()),
-            _ => (is_more && !self.is_capped).then(|| NEEDS_CAP.into()),
-        };
+            tasks.iter().any(|it| matches!(it.target.kind, Some(TargetKind::Ec2 | TargetKind::Ecs)));
+        let why = if is_rented { "could cost more on a rented machine" } else { NEEDS_CAP };
+        let costs = |is_more: bool| (is_more && (is_rented || !self.is_capped)).then(|| why.to_owned());
         let raises = |new: Option<u32>, old: fn(&Task) -> u32| tasks.iter().any(|task| new > Some(old(task)));
         let writes =
             change.tools == Some(Tools::ReadWrite) && tasks.iter().any(|it| it.tools != Tools::ReadWrite);
@@ -121,17 +120,25 @@ impl Rules<'_> {
 
     fn copy_fault(&self, draft: &Draft, change: &Change, position: usize) -> Option<String> {
         let model = &self.applied.spec().nodes[position];
-        let is_plain = self.tasks(position).all(|task| task.agent.calls_model() && task.schedule.is_none());
-        let fault = match () {
-            () if draft.node(&change.id).is_some() => "is only for a new node",
-            () if change.prompt.is_none() => "needs a `prompt`",
-            () if !is_plain || model.fanout.is_some() => "must name a single node that calls a model once",
-            () if model.settings.budget.is_some() => {
-                "names a node with a budget of its own, which a copy would double"
-            }
-            () => return None,
+        let is_word = change.id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+        // The edits of a copy would join the run's patch, and no check would have started from them.
+        let only_reads = |task: Arc<Task>| {
+            task.agent.calls_model() && task.tools == Tools::ReadOnly && task.schedule.is_none()
         };
-        Some(fault.into())
+        let rules = [
+            (draft.node(&change.id).is_none(), "is only for a new node"),
+            (is_word, "needs an `id` of letters, digits, `-` and `_`"),
+            (change.prompt.is_some(), "needs a `prompt`"),
+            (
+                model.fanout.is_none() && self.tasks(position).all(only_reads),
+                "must name a single `read_only` agent",
+            ),
+            (
+                model.settings.budget.is_none(),
+                "names a node with a budget of its own, which a copy would double",
+            ),
+        ];
+        rules.into_iter().find(|(holds, _)| !holds).map(|(_, fault)| fault.into())
     }
 
     /// A prompt that does not compile is refused when the graph is built.
@@ -146,17 +153,12 @@ impl Rules<'_> {
     }
 
     fn model_fault(&self, model: &str, tasks: &[Arc<Task>]) -> Option<String> {
-        let is_known =
-            |task: &Arc<Task>| task.agent.calls_model() && self.models_beside(task).any(|it| it == model);
-        (!tasks.iter().all(is_known))
-            .then(|| "must be one that an applied node uses at the same provider".into())
-    }
-
-    /// The models of the applied nodes that call them as `task` does.
-    fn models_beside(&self, task: &Task) -> impl Iterator<Item = String> {
+        let way = |task: &Task| json!([task.agent, task.provider, task.auth]).to_string();
         let all = (0..self.applied.spec().nodes.len()).flat_map(|position| self.tasks(position));
-        all.filter(|it| (it.agent, &it.provider, it.auth) == (task.agent, &task.provider, task.auth))
-            .filter_map(|it| it.model.clone())
+        let users = all.filter(|task| task.agent.calls_model() && task.model.as_deref() == Some(model));
+        let ways: HashSet<_> = users.map(|task| way(&task)).collect();
+        let is_known = tasks.iter().all(|task| ways.contains(&way(task)));
+        (!is_known).then(|| "must be one that an applied node uses at the same provider".into())
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{Draft, Event, Rounds, Rules, Score, Step};
 
-/// `plan` and `notes` lead to `gate`, then `work`, `check` and `sum`. `more` is laid over the spec.
+/// `plan`, `notes` and `gate` come first, then `work` beside `look`, then `check` and `sum`. `more` is laid over the spec.
 fn built(more: &Value) -> Result<Arc<Graph>, String> {
     let mut spec = json!({
         "optimizer": "builtin", "nRun": 3,
@@ -17,9 +17,10 @@ fn built(more: &Value) -> Result<Arc<Graph>, String> {
             {"id": "notes", "prompt": "{{ nodes.plan.output }}", "dependsOn": ["plan"], "model": "small"},
             {"id": "gate", "agent": "approval", "prompt": "Go?", "dependsOn": ["notes"]},
             {"id": "work", "prompt": "Work.", "dependsOn": ["gate"], "tools": "read_write", "useWorktree": true},
-            {"id": "check", "agent": "shell", "prompt": "make test", "dependsOn": ["work"]},
+            {"id": "check", "agent": "shell", "prompt": "make test", "dependsOn": ["work", "look"]},
             {"id": "sum", "agent": "claude", "model": "other", "provider": {"name": "anthropic"}, "prompt": "Sum.",
                 "dependsOn": ["check"], "budget": {"tokens": 9}},
+            {"id": "look", "prompt": "Look.", "dependsOn": ["gate"], "skills": ["a"]},
         ],
     });
     spec.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
@@ -67,7 +68,8 @@ fn nothing_is_widened_dropped_or_gone_around() {
         ("nodes: [{id: new, prompt: p}]", "needs `like`"),
         ("nodes: [{id: check, like: plan, prompt: p}]", "only for a new node"),
         ("nodes: [{id: new, like: sum, prompt: p}]", "would double"),
-        ("nodes: [{id: ../new, like: plan, prompt: p}]", "`../new`: id"),
+        ("nodes: [{id: ../new, like: plan, prompt: p}]", "letters, digits"),
+        ("nodes: [{id: new, like: work, prompt: p}]", "a single `read_only` agent"),
         ("{nodes: [], remove: [check]}", "only a node that an earlier edit added"),
         ("nodes: [{id: plan, retries: 0}, {id: plan}]", "twice"),
         ("nodes: [{id: plan, model: other}]", "at the same provider"),
@@ -83,8 +85,8 @@ fn nothing_is_widened_dropped_or_gone_around() {
             "nodes: [{id: notes, dependsOn: []}, {id: gate, dependsOn: [plan, notes]}]",
             "whose result it reads",
         ),
-        ("nodes: [{id: new, like: work, prompt: p, dependsOn: []}]", "`new` must come after `gate`"),
-        ("nodes: [{id: new, like: work, prompt: p}]", "`check` must come after `new`"),
+        ("nodes: [{id: new, like: look, prompt: p, dependsOn: []}]", "`new` must come after `gate`"),
+        ("nodes: [{id: new, like: look, prompt: p}]", "`check` must come after `new`"),
         ("I would rather not.", "must be a map"),
         ("", "empty"),
     ] {
@@ -93,7 +95,10 @@ fn nothing_is_widened_dropped_or_gone_around() {
     let judged = json!({"optimizeNodes": ["plan", "check", "gate"]});
     assert_refused(edited(&judged, true, &["nodes: [{id: sum, prompt: p}]"]), "`sum` is fixed");
     assert_refused(edited(&judged, true, &["nodes: [{id: gate, prompt: p}]"]), "`gate` is fixed");
-    assert_refused(edited(&judged, true, &["nodes: [{id: new, like: check, prompt: p}]"]), "calls a model");
+    assert_refused(
+        edited(&judged, true, &["nodes: [{id: new, like: check, prompt: p}]"]),
+        "`read_only` agent",
+    );
     assert_eq!(
         edited(&judged, true, &["nodes: [{id: check, prompt: ls}]"]).unwrap().spec.nodes[4].prompt,
         "ls"
@@ -120,13 +125,13 @@ fn only_a_cap_lets_an_edit_spend_more() {
 fn work_is_reordered_added_and_removed_between_the_fixed_nodes() {
     let answers = [
         "Here:\n```yaml\nnodes:\n- id: notes\n  dependsOn: []\n  prompt: |\n    ```\n    x\n    ```\n- {id: gate, dependsOn: [plan, notes]}\n```\nDone.",
-        r#"{"nodes": [{"id": "new", "like": "work", "prompt": "p"}, {"id": "check", "dependsOn": ["work", "new"]}]}"#,
-        "{nodes: [{id: check, dependsOn: [work]}], remove: [new]}",
+        r#"{"nodes": [{"id": "new", "like": "look", "prompt": "p"}, {"id": "check", "dependsOn": ["work", "look", "new"]}]}"#,
+        "{nodes: [{id: check, dependsOn: [work, look]}], remove: [new]}",
     ];
     let [first, second, third] =
         [1, 2, 3].map(|count| edited(&json!({}), true, &answers[..count]).unwrap().spec);
     assert_eq!((&*first.nodes[1].prompt, first.n_run), ("```\nx\n```\n", None));
-    assert_eq!((second.nodes[6].settings.use_worktree, third), (Some(true), first));
+    assert_eq!((&second.nodes[7].settings.skills, third), (&Some(vec!["a".into()]), first));
 }
 
 #[test]
