@@ -2,6 +2,7 @@
 
 mod approval;
 mod budget;
+mod cache;
 mod changed;
 mod check;
 mod control;
@@ -23,6 +24,7 @@ mod node;
 mod not_executed;
 mod optimizer;
 mod origin;
+mod output_schema;
 mod overlay;
 pub mod paths;
 mod pipeline;
@@ -62,6 +64,7 @@ pub use names::{namespace as check_namespace, runnable as check_name};
 pub use node::*;
 pub use optimizer::{Optimization, Optimizer, RoundScore};
 pub use origin::{Cause, Lane, Origin, PullRequest};
+pub use output_schema::{MAX_JSON_BYTES, OutputSchema, Validator, parse_answer};
 pub use pipeline::{Pipeline, PipelineSpec};
 pub use posting::{Channel, Delivery, DeliveryState, GitHub, Notify, Recipient, Reporting};
 pub use problem::{FieldPath, Problem, suggest};

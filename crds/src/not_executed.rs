@@ -20,14 +20,6 @@ pub(crate) struct SpecKeys {
     fanouts: Option<FreeForm>,
 }
 
-/// The same for a node's settings.
-#[derive(JsonSchema)]
-#[schemars(rename_all = "camelCase")]
-#[expect(dead_code, reason = "only the schema is used")]
-pub(crate) struct SettingsKeys {
-    output_key: Option<String>,
-}
-
 /// The same for a Unit.
 #[derive(JsonSchema)]
 #[schemars(rename_all = "camelCase")]
@@ -44,7 +36,6 @@ pub(crate) struct UnitKeys {
 #[schemars(rename_all = "camelCase")]
 #[expect(dead_code, reason = "only the schema is used")]
 pub(crate) struct AgentKeys {
-    output_schema: Option<FreeForm>,
     concerns: Option<FreeForm>,
     preload_skills: Option<FreeForm>,
 }

@@ -75,6 +75,11 @@ impl PipelineSpec {
         Self { optimizer: None, n_run: None, optimize_nodes: None, ..self.clone() }
     }
 
+    /// The manifest of a Pipeline with this spec and `name`.
+    pub fn manifest(&self, name: &str) -> std::io::Result<String> {
+        crate::manifest::to_yaml(&crate::Pipeline::new(name, self.clone()))
+    }
+
     /// The pipeline of its optimizer alone, if it has rounds. The prompt is made when that is launched.
     pub fn optimizer_pipeline(&self) -> Option<Self> {
         let agent = self.optimizer.filter(|_| self.rounds() > 1)?.into();

@@ -74,6 +74,8 @@ spec:
                     - shell
                     - python
                     - sync
+                    - approval
+                    - pipeline
                     - null
                     type: string
                   auth:
@@ -277,6 +279,9 @@ spec:
                     - text
                     - json
                     type: string
+                  outputSchema:
+                    description: A JSON Schema that the answer of each of its units must fit. The lead's rounds are not held to it.
+                    x-kubernetes-preserve-unknown-fields: true
                   permissionMode:
                     description: What an agent's tools may do, from the least to the most.
                     enum:
@@ -704,6 +709,8 @@ spec:
                       - shell
                       - python
                       - sync
+                      - approval
+                      - pipeline
                       - null
                       type: string
                     auth:
@@ -923,6 +930,9 @@ spec:
                       - text
                       - json
                       type: string
+                    outputSchema:
+                      description: A JSON Schema that the answer of each of its units must fit. The lead's rounds are not held to it.
+                      x-kubernetes-preserve-unknown-fields: true
                     permissionMode:
                       description: What an agent's tools may do, from the least to the most.
                       enum:
@@ -2895,6 +2905,9 @@ spec:
                 - Interrupted
                 - Incomplete
                 - OutputTooLarge
+                - FanoutFailed
+                - AwaitingApproval
+                - Rejected
                 - TemplateError
                 - LaunchFailed
                 - Lost

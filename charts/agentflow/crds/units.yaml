@@ -56,12 +56,12 @@ spec:
             description: One node. Applied by hand, it is a run of that node alone.
             properties:
               agent:
-                description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell` or `python`.'
+                description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`.'
                 maxLength: 100
                 type: string
                 x-kubernetes-validations:
-                - message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python` or `sync`
-                  rule: self.trim() in ['codex','claude','kimi','pi','builtin','shell','python','sync'] || self.contains('{{')
+                - message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`
+                  rule: self.trim() in ['codex','claude','kimi','pi','builtin','shell','python','sync','approval','pipeline'] || self.contains('{{')
               auth:
                 description: How an agent's calls are paid for.
                 enum:
@@ -90,6 +90,14 @@ spec:
                     pattern: '[0-9] *[A-Za-z]'
                     type: string
                 type: object
+              cache:
+                description: True takes the result of an earlier run that had the same launch and `cacheFiles`, if there is one.
+                type: boolean
+              cacheFiles:
+                description: The files, directories and globs, relative to `workingDir`, on which a cached result depends.
+                items:
+                  type: string
+                type: array
               capture:
                 description: 'What becomes the node''s output: `final`, the default, or `trace`, which is all of stdout.'
                 maxLength: 100
@@ -220,6 +228,12 @@ spec:
                 items:
                   type: string
                 type: array
+              outputKey:
+                description: Publishes the output under this name in the `outputs` of `--output json`.
+                type: string
+              outputSchema:
+                description: A JSON Schema that the output must fit. An agent is told it, and is asked again when its answer does not.
+                x-kubernetes-preserve-unknown-fields: true
               pricing:
                 description: Models' prices, which replace those that agentflow comes with.
                 items:
@@ -1255,6 +1269,9 @@ spec:
                 - Interrupted
                 - Incomplete
                 - OutputTooLarge
+                - FanoutFailed
+                - AwaitingApproval
+                - Rejected
                 - TemplateError
                 - LaunchFailed
                 - Lost

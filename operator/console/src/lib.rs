@@ -5,6 +5,7 @@ pub mod approvals;
 mod backend;
 mod findings;
 mod history;
+mod keyed;
 mod logs;
 mod messages;
 mod operations;

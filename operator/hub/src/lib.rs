@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod blob;
+mod cache;
 mod changes;
 mod commons;
 pub mod durable;
@@ -28,6 +29,7 @@ mod writer;
 
 pub use artifacts::{Artifacts, Prompt};
 pub use blob::Excerpt;
+pub use cache::{Cache, Hit};
 pub use commons::Commons;
 pub use environment::{Environment, Referenced, Surroundings};
 pub use exchange::Exchange;

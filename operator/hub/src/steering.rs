@@ -2,15 +2,14 @@
 
 use std::io;
 
-use agentflow_crds::{Actuation, Schedule};
+use agentflow_crds::{Actuation, MAX_JSON_BYTES, Schedule, parse_answer};
 use agentflow_link::{Outcome, OutputRange, Stream};
 use agentflow_plan::{NodeIx, NodeStatus};
 use serde::{Deserialize, Serialize};
 
 use crate::blob::Blob;
-use crate::{Run, Running};
+use crate::{Excerpt, Run, Running};
 
-const MAX_ENVELOPE_BYTES: u64 = 16 << 20;
 const MAX_REJECTIONS: usize = 20;
 
 /// What one tick's actions came to. It is part of the tick's end, so that it takes effect once.
@@ -52,18 +51,12 @@ fn quoted(text: &str) -> String {
     format!("{:.200}", text.escape_debug().to_string())
 }
 
-fn read_envelope(text: &str) -> Result<Envelope, String> {
-    let text = text.trim();
-    let fenced = text.strip_prefix("```").and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
-    match fenced.unwrap_or(text).trim() {
-        "" => Ok(Envelope::default()),
-        json => serde_json::from_str(json).map_err(|error| {
-            format!(
-                "its output is no JSON envelope of `analysis` and `actions`: {}",
-                quoted(&error.to_string())
-            )
-        }),
-    }
+fn read_envelope(said: &Excerpt) -> io::Result<Result<Envelope, String>> {
+    // One byte more shows that the limit is passed.
+    let said = said.head(MAX_JSON_BYTES + 1).read()?;
+    let read = if said.trim_ascii().is_empty() { Ok(Envelope::default()) } else { parse_answer(&said) };
+    Ok(read
+        .map_err(|why| format!("its output is no envelope of `analysis` and `actions`; it {}", quoted(&why))))
 }
 
 impl Run {
@@ -82,20 +75,13 @@ impl Run {
         let said = if task.agent.calls_model() { Stream::Answer } else { Stream::Stdout };
         let said = running.streams[said as usize].clone().into_excerpt(&self.dir);
         let (mut steering, mut notes) = (Steering::default(), Vec::new());
-        let envelope = if said.len() > MAX_ENVELOPE_BYTES {
-            Err(format!(
-                "its output has {} bytes, and the limit for an envelope is {MAX_ENVELOPE_BYTES}",
-                said.len()
-            ))
-        } else {
-            read_envelope(&said.text()?)
-        };
+        let envelope = read_envelope(&said)?;
         let Envelope { analysis, actions } =
             envelope.map_err(|why| steering.rejected.push(why)).unwrap_or_default();
-        let read = |action| {
+        let read = |action: serde_json::Value| {
             Action::deserialize(action).map_err(|error| format!("bad action: {}", quoted(&error.to_string())))
         };
-        let mut actions: Vec<_> = actions
+        let mut actions: Vec<Action> = actions
             .into_iter()
             .filter_map(|it| read(it).map_err(|why| steering.rejected.push(why)).ok())
             .collect();

@@ -122,6 +122,7 @@ impl Writer {
                 stderr,
                 answer,
                 steering,
+                cached: false,
             }),
             at,
         )
@@ -175,6 +176,6 @@ impl Writer {
     }
 }
 
-fn log_name(run: &Run, node: NodeIx, attempt: u32, stream: Stream) -> String {
+pub(crate) fn log_name(run: &Run, node: NodeIx, attempt: u32, stream: Stream) -> String {
     format!("{}.{attempt}.{}", run.graph.id(node), stream.name())
 }

@@ -68,7 +68,9 @@ impl Draft {
         }
         for change in &edit.nodes {
             if let Some(model) = change.like.as_ref().and_then(|like| self.node(like)) {
-                let settings = Settings { success_criteria: Some(Vec::new()), ..model.settings.clone() };
+                // It is held to nothing, and publishes nothing in its model's place.
+                let (success_criteria, output_key) = (Some(Vec::new()), Some(String::new()));
+                let settings = Settings { success_criteria, output_key, ..model.settings.clone() };
                 nodes.push(Node { id: change.id.clone(), settings, ..model.clone() });
                 next.added.insert(change.id.clone(), self.origin(&model.id).into());
             }

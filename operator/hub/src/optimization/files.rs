@@ -69,8 +69,11 @@ impl Run {
 
     /// A Python file that only prints a manifest. Python reads a JSON string as JSON does, so all of it stays text.
     fn script(&self, spec: &PipelineSpec) -> io::Result<String> {
-        let lines: Vec<_> =
-            self.manifest(spec)?.split_inclusive('\n').map(|line| json!(line).to_string()).collect();
+        let lines: Vec<_> = spec
+            .manifest(self.graph.object_name())?
+            .split_inclusive('\n')
+            .map(|line| json!(line).to_string())
+            .collect();
         Ok(format!("print(\n    {}\n)\n", lines.join("\n    ")))
     }
 }

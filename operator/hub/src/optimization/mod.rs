@@ -5,8 +5,9 @@ mod files;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::sync::Arc;
 
-use agentflow_crds::{Optimization, Pipeline, RoundScore, Spend, manifest};
+use agentflow_crds::{Node, Optimization, RoundScore, Spend};
 use agentflow_link::Stream;
 use agentflow_optimizer::{Rounds, Rules, Score};
 use agentflow_plan::{Artifact, Graft, NodeIx, NodeStatus};
@@ -35,16 +36,10 @@ impl Run {
         self.state().rounds.as_deref().map(Rounds::standing)
     }
 
-    /// The manifest of the round that is kept, which runs once.
-    pub fn kept_manifest(&self) -> io::Result<String> {
-        let state = self.state();
-        let rounds =
-            state.rounds.as_ref().ok_or_else(|| io::Error::other("the run has no optimizer; see `nRun`"))?;
-        self.manifest(&rounds.kept().draft.spec)
-    }
-
-    fn manifest(&self, spec: &agentflow_crds::PipelineSpec) -> io::Result<String> {
-        manifest::to_yaml(&json!(Pipeline::new(self.graph.object_name(), spec.clone())))
+    /// The nodes of the round that is kept.
+    pub fn kept_nodes(&self) -> io::Result<Arc<Vec<Node>>> {
+        let nodes = self.state().rounds.as_ref().map(|rounds| rounds.kept().draft.spec.nodes.clone());
+        nodes.ok_or_else(|| io::Error::other("the run has no optimizer; see `nRun`"))
     }
 
     fn round(&self, index: usize) -> io::Result<&Graft> {

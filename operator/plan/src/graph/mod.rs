@@ -38,7 +38,7 @@ pub use self::late::{Current, Expansions, members_for, operand};
 pub use self::listed::Expansion;
 use self::listed::Found;
 pub(crate) use self::members::Members;
-use self::substitute::Substitution;
+pub(crate) use self::substitute::Substitution;
 use self::tolerance::Cover;
 
 /// The most nodes that a pipeline may expand to.
