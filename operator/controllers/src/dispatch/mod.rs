@@ -12,6 +12,7 @@ mod lists;
 mod optimizer;
 mod own;
 mod reach;
+mod remote;
 mod rounds;
 mod silence;
 mod turn;
