@@ -74,6 +74,10 @@ pub struct Settings {
     pub mcps: Option<Vec<McpServer>>,
     /// True lets an agent file findings with tools, and takes a script's stdout as SARIF or as findings in JSON.
     pub findings: Option<bool>,
+    /// True gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+    pub use_worktree: Option<bool>,
+    /// Entries of `dependsOn` whose edits its private copy starts with.
+    pub start_from: Option<Vec<String>>,
     /// A JSON Schema that the output must fit. An agent is told it, and is asked again when its answer does not.
     pub output_schema: Option<crate::OutputSchema>,
     /// Publishes the output under this name in the `outputs` of `--output json`.

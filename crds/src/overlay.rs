@@ -12,7 +12,7 @@ const MERGED: [&str; 3] = ["env", "provider", "target"];
 
 /// A node's settings and the defaults that reach it.
 pub(crate) struct Layers<'a> {
-    spec: &'a PipelineSpec,
+    pub spec: &'a PipelineSpec,
     node: usize,
     own: &'a Settings,
     /// Chooses among `agentDefaults`.
@@ -57,6 +57,12 @@ impl<'a> Layers<'a> {
         field: impl Fn(&'a Settings) -> &'a Option<Vec<T>>,
     ) -> Vec<T> {
         self.all(field).flatten().cloned().collect()
+    }
+
+    pub(crate) fn uses_worktree(&self) -> bool {
+        let is_asked = self.own.start_from.as_ref().is_some_and(|names| !names.is_empty())
+            || self.strongest(|layer| &layer.use_worktree).unwrap_or(self.spec.use_worktree);
+        is_asked && self.agent.is_none_or(|agent| agent != Agent::Sync && !agent.needs_no_worker())
     }
 
     pub(crate) fn provider(&self) -> Option<Provider> {

@@ -2939,6 +2939,7 @@ spec:
                 - AwaitingApproval
                 - Rejected
                 - TemplateError
+                - EditConflict
                 - LaunchFailed
                 - Lost
                 - Stopped

@@ -23,6 +23,7 @@ use futures::TryStreamExt;
 
 pub(crate) use self::approve::Approving;
 pub(crate) use self::findings::Findings;
+pub(crate) use self::read::Product;
 pub(crate) use self::spend::Spending;
 use crate::args::Verb;
 use crate::exit::{Ended, refuse};

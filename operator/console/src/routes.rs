@@ -31,6 +31,10 @@ pub enum View {
     Output,
     /// The `spec.nodes` of an optimizer's best round, as one JSON line.
     BestNodes,
+    /// The edits of a node, a group or the run, as `git apply` takes them.
+    Patch,
+    /// The scratchboard, as Markdown.
+    Scratchboard,
     /// What attempts wrote.
     Logs,
     /// A fleet's [`Entry`](crate::Entry) a line.
@@ -117,6 +121,8 @@ fn write(runs: &Runs, run: &str, reading: &Reading, sink: &mut Sink) -> io::Resu
             Err(bad_input("a pipeline is the whole run's; leave the node's name out"))
         }
         View::BestNodes => sink.line(&run.kept_nodes()?),
+        View::Patch => results::write_patch(&run, reading.node.as_deref().zip(nodes), sink),
+        View::Scratchboard => results::write_scratchboard(&run, nodes.is_some(), sink),
         View::Account => account::write(&run, reading, sink),
         View::Messages => messages::write_log(&run, reading, sink),
         View::Delivery => messages::write_delivery(

@@ -116,6 +116,11 @@ pub struct Finished {
     pub(crate) answer: Blob,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) steering: Option<Box<crate::steering::Steering>>,
+    #[serde(default, skip_serializing_if = "Blob::is_empty")]
+    pub(crate) diff: Blob,
+    /// Its lines for the scratchboard.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) notes: String,
 }
 
 /// What a tool's call came to.

@@ -180,7 +180,7 @@ impl Run {
             finished_at: Some(entry.at),
             outcome: finished.outcome,
             cached: finished.cached,
-            streams: [finished.stdout, finished.stderr, finished.answer]
+            streams: [finished.stdout, finished.stderr, finished.answer, finished.diff]
                 .map(|blob| blob.into_excerpt(&self.dir)),
         })
     }
@@ -263,7 +263,7 @@ pub struct Attempt {
     pub outcome: Outcome,
     /// Whether it was taken from the cache.
     pub cached: bool,
-    streams: [Excerpt; 3],
+    streams: [Excerpt; Stream::ALL.len()],
 }
 
 impl Attempt {
@@ -275,6 +275,11 @@ impl Attempt {
     /// The node's output.
     pub fn output(&self) -> Option<Excerpt> {
         self.outcome.output.map(|output| self.stream(output.stream).head(output.bytes))
+    }
+
+    /// The changes in its private copy.
+    pub fn diff(&self) -> Option<Excerpt> {
+        self.outcome.has_diff.then(|| self.stream(Stream::Diff).clone())
     }
 
     /// An agent's answer or a script's output, on one line, if that is JSON.

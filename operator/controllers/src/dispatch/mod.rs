@@ -5,6 +5,7 @@ mod budget;
 mod cache;
 mod calls;
 mod changes;
+mod edits;
 mod ending;
 mod hiring;
 mod launch;

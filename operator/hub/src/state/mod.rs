@@ -12,7 +12,7 @@ use std::sync::Arc;
 use agentflow_crds::{Billing, Budgets, Changes, Phase, Reason, Request};
 use agentflow_evidence::Evidence;
 use agentflow_fleet::{Fleet, Reply};
-use agentflow_link::Urgency;
+use agentflow_link::{Stream, Urgency};
 use agentflow_optimizer::Rounds;
 use agentflow_plan::{Event, Forest, Graph, NodeIx, Role, Verdict};
 use jiff::{SignedDuration, Timestamp};
@@ -23,6 +23,7 @@ pub(crate) use self::growth::refusal;
 use crate::blob::Blob;
 use crate::journal::Extent;
 use crate::record::{Ending, Entry, Finished, Record};
+use crate::scratchboard::Scratchboard;
 use crate::steering::Steering;
 
 /// Stands for the worker of an attempt that the hub sees to itself. Workers count from 1.
@@ -67,6 +68,8 @@ pub struct State {
     pub hired: u32,
     /// The attempts that were sent and have not ended.
     pub running: BTreeMap<NodeIx, Running>,
+    /// What its nodes have noted for each other.
+    pub scratchboard: Scratchboard,
     /// How many of its periodic nodes' actions were rejected, and the last of them.
     pub rejections: Option<(usize, String)>,
     calls: HashMap<NodeIx, growth::Call>,
@@ -106,7 +109,7 @@ pub struct Running {
     was_refunded: bool,
     /// What its latest tool calls came to, by their numbers.
     replies: BTreeMap<u64, Reply>,
-    pub(crate) streams: [Blob; 3],
+    pub(crate) streams: [Blob; Stream::ALL.len()],
     /// What a gate asks.
     pub(crate) question: Blob,
 }
@@ -147,6 +150,7 @@ impl State {
             changes: None,
             hired: 0,
             running: BTreeMap::new(),
+            scratchboard: Scratchboard::default(),
             rejections: None,
             has_edits: false,
             calls: HashMap::new(),
@@ -248,6 +252,7 @@ impl State {
                     },
                 );
                 self.billing.extend(billing);
+                self.scratchboard.open_for(graph, node);
                 self.progress.apply(Event::Launched(node));
             }
             Record::Finished(finished) => self.finish(graph, &finished, at, extent)?,
@@ -339,7 +344,7 @@ impl State {
             }
             None => Verdict::Succeeded,
             Some(Reason::Stopped) => Verdict::Cancelled,
-            Some(Reason::TemplateError | Reason::Unauthorized) => Verdict::Hopeless,
+            Some(Reason::TemplateError | Reason::Unauthorized | Reason::EditConflict) => Verdict::Hopeless,
             Some(Reason::BudgetExhausted) => Verdict::Unfunded,
             Some(_) => Verdict::Failed,
         };
@@ -357,6 +362,7 @@ impl State {
         });
         finished.steering.iter().try_for_each(|steering| self.steer(graph, &finished.node, steering))?;
         self.progress.apply(Event::Finished(node, verdict, at));
+        self.scratchboard.add(finished, self.progress.status(node));
         if running.was_refunded && self.exhausted.is_none() {
             self.progress.apply(Event::Fund(node));
         }

@@ -187,8 +187,7 @@ impl Context {
             // It is none of `RESULT_FIELDS`, or printing a node whose output is not JSON would fail.
             "json" => self.json(node)?,
             "trace" => from_json(&self.or_fail(self.results.trace(node))?),
-            // Only a node with a worktree of its own has changes to show.
-            "diff" => ().into(),
+            "diff" => text(Text::Diff).into(),
             "artifacts" => self.artifacts(node),
             _ => return None,
         })

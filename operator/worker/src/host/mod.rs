@@ -23,11 +23,13 @@ pub use self::repository::disarm_repositories;
 use self::shares::{Guests, Shares};
 use crate::Config;
 use crate::attempt::{Attempt, Exit};
+use crate::copies::Copies;
 use crate::remote::Machines;
 
 /// What the guests of one worker have in common.
 pub(crate) struct Host {
     pub(crate) pod: Option<Pod>,
+    pub(crate) copies: Copies,
     pub(crate) machines: Machines,
     room: Room,
     guests: Guests,
@@ -38,6 +40,7 @@ impl Host {
         let shared = config.private_dir.as_ref().unwrap_or(&config.scratch);
         Self {
             pod: config.pod.clone(),
+            copies: Copies::default(),
             machines: Machines::default(),
             room: Room::new(shared.join("guests")),
             guests: Guests::default(),
@@ -96,8 +99,13 @@ impl Attempt {
 
     /// The directories whose symlinks a guest may have made.
     pub(crate) fn suspect(&self) -> Suspect {
-        let workspace = self.launch.has_guests.then(|| self.workspace());
-        Suspect::new(workspace.into_iter().chain(self.host.guests.written()))
+        let workspace = self.launch.has_guests.then(|| [self.workspace(), self.own_workspace()]);
+        Suspect::new(workspace.into_iter().flatten().chain(self.host.guests.written()))
+    }
+
+    /// Whether what is at `path` may be a repository that a running guest has made.
+    pub(crate) fn is_planted(&self, path: &std::path::Path) -> bool {
+        self.host.guests.could_plant(path)
     }
 
     fn within(&self, shares: &Shares) -> Self {
