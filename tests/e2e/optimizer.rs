@@ -114,7 +114,10 @@ fn three_bad_answers_fail_the_run_and_retry_and_stop_lose_no_round() {
 
     let mut python = lab.program("python3");
     python.env("PYTHONUTF8", "1").arg(round_dir(&lab, 1).join("pipeline.edited.py"));
-    assert_eq!(Done::of(python).expect(0).stdout, lab.verb("output pipeline/test -o pipeline") + "\n");
+    assert_eq!(
+        Done::from(python.output().unwrap()).expect(0).stdout,
+        lab.verb("output pipeline/test -o pipeline") + "\n"
+    );
 }
 
 #[test]
@@ -143,7 +146,7 @@ fn each_round_starts_from_the_same_files_and_the_patch_is_the_best_ones() {
     });
     let lab = Lab::new();
     for line in ["init", "-c user.name=A -c user.email=a@example.com commit --allow-empty -m a"] {
-        Done::of(lab.bounded("git", line)).expect(0);
+        Done::from(lab.bounded("git", line).output().unwrap()).expect(0);
     }
     let inner = json!({"template": true, "nodes": [{"id": "hello", "prompt": "echo called >> calls", "cache": true}]});
     lab.write("inner.json", crate::conformance::pipeline("inner", inner).to_string());

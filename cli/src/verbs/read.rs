@@ -28,6 +28,8 @@ pub(crate) enum Product {
     Patch,
     /// The notes that nodes left for each other
     Scratchboard,
+    /// The manifest with the nodes of its optimizer's best round, for `apply`
+    Pipeline,
 }
 
 impl Product {
@@ -40,18 +42,22 @@ impl Product {
             Self::Scratchboard if !graph.spec().scratchboard => {
                 "`--output scratchboard` needs `scratchboard: true`"
             }
+            Self::Pipeline if graph.optimizer().is_none() => {
+                return Err(refuse("`--output pipeline` needs an `optimizer`, and `nRun` above 1"));
+            }
             _ => return Ok(()),
         };
         // An Agentiflow's workflows may have either.
         if graph.mission().is_some() { Ok(()) } else { Err(refuse(lacking)) }
     }
 
-    pub(super) fn view(self) -> View {
+    fn view(self) -> View {
         match self {
             Self::Summary => View::Output,
             Self::Json => View::Result,
             Self::Patch => View::Patch,
             Self::Scratchboard => View::Scratchboard,
+            Self::Pipeline => View::BestNodes,
         }
     }
 }
@@ -64,7 +70,27 @@ impl<B: Backend> Verbs<B> {
 
     pub(super) async fn output(&self, part: Part, product: Product) -> Result<()> {
         let (key, run, node) = self.locate(part).await?;
-        self.print(&key, &run, &Reading { view: product.view(), node, ..Reading::default() }).await
+        self.produce(&key, &run, node, product).await
+    }
+
+    pub(super) async fn produce(
+        &self,
+        key: &Key,
+        run: &str,
+        node: Option<String>,
+        product: Product,
+    ) -> Result<()> {
+        let reading = Reading { view: product.view(), node, ..Reading::default() };
+        if product != Product::Pipeline {
+            return self.print(key, run, &reading).await;
+        }
+        // The run's own spec has what was filled in for that run alone, such as its inputs and its commit.
+        let nodes = json_lines(self.backend.read(key, run, &reading).await?).try_next().await?;
+        let mut spec = self.require(key).await?.work().context("it is no Pipeline")?.without_rounds();
+        spec.nodes = nodes.context("the hub sent no nodes")?;
+        let mut out = stdout();
+        out.write_all(spec.manifest(&key.name)?.as_bytes())?;
+        Ok(out.flush()?)
     }
 
     pub(super) async fn print(&self, key: &Key, run: &str, reading: &Reading) -> Result<()> {

@@ -91,9 +91,7 @@ impl<B: Backend> Verbs<B> {
                 out.write_all(view::outputs(&summary, &self.hint("output", key)).as_bytes())?;
                 out.flush()?;
             }
-            (_, Some(_), Some(run)) => {
-                self.print(key, run, &Reading { view: product.view(), ..Reading::default() }).await?;
-            }
+            (_, Some(_), Some(run)) => self.produce(key, run, None, product).await?,
             _ => {}
         }
         let ended = match status.reason {

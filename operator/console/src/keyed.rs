@@ -10,8 +10,9 @@ use serde_json::json;
 /// Writes `,"outputs":{...}`, if any of `nodes` has a key. That of a group, or of several nodes, holds a list.
 pub(crate) fn write(run: &Run, nodes: &[NodeIx], out: &mut impl Write) -> io::Result<()> {
     let mut keys = BTreeMap::<String, Vec<NodeIx>>::new();
+    let kept = run.graph.kept().map(|round| round.index);
     if run.graph.spec().any_settings(|settings| settings.output_key.is_some()) {
-        for &node in nodes.iter().filter(|node| run.graph.graft_of(**node).is_none()) {
+        for &node in nodes.iter().filter(|node| run.graph.graft_of(**node).map(|it| it.index) == kept) {
             run.graph
                 .task(node)
                 .output_key

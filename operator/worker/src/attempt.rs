@@ -109,7 +109,10 @@ impl Attempt {
             self.transcript.keep(Stream::Stdout, &prompt).map_err(|failure| failure.message)?;
             return Ok(self.judge(Exit::Code(0), local::working_dir(self)?, None, Earlier::default()).await);
         }
-        let prompt = corrections::with_schema(skills::before(self.with_scratchboard(prompt), self).await?, &self.launch.task);
+        let prompt = corrections::with_schema(
+            skills::before(self.with_scratchboard(prompt), self).await?,
+            &self.launch.task,
+        );
         if self.launch.task.agent == Agent::Builtin {
             let (exit, dir) = Box::pin(builtin::run(self, prompt, cancelled)).await?;
             return Ok(self.judge(exit, dir, None, Earlier::default()).await);

@@ -17,7 +17,10 @@ impl Dispatcher {
             self.writer.record(Record::Optimized { optimized: event.into() }, self.now)?;
             self.unwritten_rounds = Some(self.unwritten_rounds.map_or(index, |first| first.min(index)));
         }
-        self.unwritten_rounds.take().map_or(Ok(()), |first| self.run().write_rounds(first, &self.files_dir))
+        let Some(first) = self.unwritten_rounds.take() else { return Ok(()) };
+        let optimizer =
+            self.run().graph.optimizer().and_then(|graph| Some(graph.task(graph.nodes().next()?)));
+        optimizer.map_or(Ok(()), |task| self.run().write_rounds(first, &self.files_dir_of(&task)))
     }
 
     /// The next event, after the place of the round that it is about.
