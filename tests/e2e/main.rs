@@ -3,6 +3,7 @@
 
 mod agents;
 mod biller;
+mod browser;
 mod budgets;
 mod builtin;
 mod cache;
@@ -11,6 +12,7 @@ mod cases;
 mod clients;
 mod cluster;
 mod conformance;
+mod console;
 mod crashes;
 mod data;
 mod diagrams;
