@@ -196,3 +196,18 @@ impl Score {
         )
     }
 }
+
+impl std::fmt::Display for Event {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Scored(Score { shown, .. }) => {
+                write!(f, "Round {} {}", shown.round, if shown.success { "succeeded" } else { "failed" })
+            }
+            Self::Asked => write!(f, "The optimizer was asked for an edit"),
+            Self::Refused(why) => write!(f, "Its answer was refused: {why}"),
+            Self::Edited(edit) => {
+                write!(f, "Its edit was taken. {}", edit.reason.as_deref().unwrap_or_default())
+            }
+        }
+    }
+}

@@ -185,6 +185,7 @@ fn describe(record: &Record) -> String {
             format!("The run ended as {}{}", ending.phase, because(ending.message.as_ref()))
         }
         Record::Retried { .. } => "The run was retried".into(),
+        Record::Optimized { optimized } => optimized.to_string(),
     }
 }
 
