@@ -60,9 +60,9 @@ pub(super) struct End {
 }
 
 impl Span {
-    /// Such an attempt has an end and no launch.
-    pub(super) fn is_cached(&self) -> bool {
-        self.end.is_some_and(|end| end.place == self.place)
+    /// One that came from the cache, or could not begin, has only an end.
+    pub(super) fn was_launched(&self) -> bool {
+        self.end.is_none_or(|end| end.place != self.place)
     }
 }
 
@@ -91,7 +91,7 @@ impl Chronicle {
             (Record::Launched(launched), Some(node)) => {
                 self.attempts_mut(node).push(Span { number: launched.which().1, place, at, end: None });
             }
-            (Record::Finished(finished), Some(node)) => {
+            (Record::Finished(finished) | Record::Refused(finished), Some(node)) => {
                 let failure = finished.outcome().failure.as_ref().map(|failure| failure.reason);
                 let (number, spans) = (finished.which().1, self.attempts_mut(node));
                 let begun = spans.pop_if(|span| span.number == number).unwrap_or(Span {
