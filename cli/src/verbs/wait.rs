@@ -41,6 +41,7 @@ pub(super) fn went_well(status: &Status) -> bool {
 
 /// `status` with the ending that the run's journal has.
 pub(super) fn as_ended(status: Status, summary: &Summary) -> Status {
+    let status = Status { optimization: summary.optimization.clone().map(Box::new), ..status };
     match summary.ending.clone() {
         Some(Ending { phase, reason, message }) => Status { phase, reason, message, ..status },
         None => status,

@@ -43,6 +43,8 @@ pub struct Summary {
     pub outputs: Vec<FinalOutput>,
     /// How many more such nodes there are.
     pub more_outputs: usize,
+    /// How an optimizer's rounds have gone.
+    pub optimization: Option<agentflow_crds::Optimization>,
     /// Where an Agentiflow stands.
     pub flow: Option<FlowStatus>,
 }
@@ -104,6 +106,7 @@ impl Summary {
             warning: run.ledger.warning().filter(|_| cap != Some(StopReason::Namespace)),
             outputs: outputs.collect::<io::Result<_>>()?,
             more_outputs: finals.count(),
+            optimization: run.optimization(),
             flow: is_flow.then(|| run.flow_status()),
         })
     }
