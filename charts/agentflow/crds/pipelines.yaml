@@ -249,6 +249,10 @@ spec:
                       items:
                         type: string
                       type: array
+                    startFrom:
+                      items:
+                        type: string
+                      type: array
                     successCriteria:
                       items:
                         properties:
@@ -542,6 +546,8 @@ spec:
                     tools:
                       maxLength: 100
                       type: string
+                    useWorktree:
+                      type: boolean
                   type: object
                   x-kubernetes-validations:
                   - message: '`agent` cannot be set here; set it in `nodeDefaults`'
@@ -1113,6 +1119,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  startFrom:
+                    items:
+                      type: string
+                    type: array
                   successCriteria:
                     items:
                       properties:
@@ -1406,6 +1416,8 @@ spec:
                   tools:
                     maxLength: 100
                     type: string
+                  useWorktree:
+                    type: boolean
                 type: object
               nodes:
                 description: The graph.
@@ -1900,6 +1912,11 @@ spec:
                       items:
                         type: string
                       type: array
+                    startFrom:
+                      description: Entries of `dependsOn` whose edits its private copy starts with.
+                      items:
+                        type: string
+                      type: array
                     successCriteria:
                       description: Checks that must all pass, besides exit status 0.
                       items:
@@ -2305,6 +2322,9 @@ spec:
                       x-kubernetes-validations:
                       - message: must be `read_only` or `read_write`
                         rule: self.trim() in ['read_only','read_write'] || self.contains('{{')
+                    useWorktree:
+                      description: True gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+                      type: boolean
                     when:
                       description: A Jinja expression. The node is skipped unless it holds.
                       type: string
@@ -2502,6 +2522,9 @@ spec:
                 required:
                 - github
                 type: object
+              scratchboard:
+                description: Collects lines of output that begin with `SCRATCHBOARD:` in a file that every node can read.
+                type: boolean
               suspend:
                 description: Holds new launches and lets running nodes finish. An edit takes effect in the current run.
                 type: boolean
@@ -2643,6 +2666,9 @@ spec:
                 - fieldPath: .timeZone
                   message: needs `schedule`
                   rule: has(self.schedule) || !has(self.timeZone)
+              useWorktree:
+                description: Gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+                type: boolean
               workers:
                 description: The Pods that do the work in a cluster.
                 nullable: true
@@ -3134,6 +3160,7 @@ spec:
                 - AwaitingApproval
                 - Rejected
                 - TemplateError
+                - EditConflict
                 - LaunchFailed
                 - Lost
                 - Stopped
