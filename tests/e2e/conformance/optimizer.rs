@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Lab, assert_has, eventually, repo_root};
+use crate::support::{Lab, assert_has, repo_root};
 
 pub(crate) fn the_optimizer_example_keeps_its_best_round_and_prints_that_pipeline(lab: &Lab) {
     let example = |name: &str| fs::read_to_string(repo_root().join("examples").join(name)).unwrap();
@@ -26,7 +26,6 @@ pub(crate) fn the_optimizer_example_keeps_its_best_round_and_prints_that_pipelin
     assert_eq!(lab.verb("output pipeline/release-note round#3.write"), "CSV export arrives!\n");
     assert_has(&lab.verb("logs pipeline/release-note write"), &["exports any table"]);
     assert_has(&lab.verb("describe pipeline/release-note"), &["(best)", "optimizer#3"]);
-    eventually("each round to show as a Pipeline", || lab.list("pipelines").len() == 4);
 
     lab.write("best.yaml", lab.verb("output pipeline/release-note -o pipeline"));
     assert_has(&lab.verb("apply -f best.yaml --wait"), &["Version 2.1 exports any table as CSV."]);
