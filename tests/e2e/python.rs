@@ -11,7 +11,7 @@ print(dag.to_json())
 #[test]
 fn the_builder_passes_its_own_tests() {
     let script = repo_root().join("tests/e2e/python/builder.py");
-    Lab::new().exec(&format!("validate {}", script.display())).expect(0).says(&["Ran 4 tests"]);
+    Lab::new().exec(&format!("validate {}", script.display())).expect(0).says(&["Ran 5 tests"]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use agentflow_agents::{Context, Gateway, Launch};
 use agentflow_crds::flow::{Catalog, Mission};
 use agentflow_crds::{Agent, Budgets, FieldPath, PipelineSpec, Problem, Resource, Task};
-use agentflow_gateway::{Caps, Origins, Route, access, enforceable, model_of, sample_route};
+use agentflow_gateway::{Caps, Origins, Route, access, enforceable, model_called, sample_route};
 use agentflow_plan::{Graph, NodeIx};
 
 /// A field of a node, and what is wrong with it.
@@ -104,7 +104,7 @@ pub(crate) fn model_problems(
 /// How a task's program is launched when every key that it could use is set.
 pub fn sample_launch(spec: &PipelineSpec, task: &Task) -> Result<Launch, agentflow_agents::Error> {
     let route = sample_route(task).unwrap_or(Route::None);
-    let model = if matches!(route, Route::Gateway(_)) { model_of(task) } else { task.model.as_deref() };
+    let model = if matches!(route, Route::Gateway(_)) { model_called(task) } else { task.model.as_deref() };
     let access = route.dialect().map(|dialect| access(spec, model, dialect));
     agentflow_agents::launch(&Context {
         task: &Task { model: model.map(Into::into), ..task.clone() },

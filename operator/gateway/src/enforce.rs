@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use agentflow_crds::{Agent, Allowance, Budget, Budgets, PipelineSpec, Task};
 
-use crate::{Error, Route, model_of, price_under};
+use crate::{Error, Route, model_called, price_under};
 
 /// Names that Claude Code turns into others, which are the ones that get priced.
 const CLAUDE_ALIASES: [&str; 6] = ["default", "best", "haiku", "sonnet", "opus", "opusplan"];
@@ -59,7 +59,7 @@ pub fn enforceable(spec: &PipelineSpec, task: &Task, route: &Route, caps: &Caps)
 }
 
 fn priced(spec: &PipelineSpec, task: &Task, caps: &Caps) -> Result<(), Error> {
-    let model = model_of(task).filter(|name| task.agent != Agent::Claude || !CLAUDE_ALIASES.contains(name));
+    let model = model_called(task).filter(|name| task.agent != Agent::Claude || !CLAUDE_ALIASES.contains(name));
     let Some(model) = model else {
         return Err(Error::Unpriced("a dollar cap needs the model's full name, to know its price".into()));
     };

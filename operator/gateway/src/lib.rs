@@ -19,6 +19,6 @@ pub use keys::Keys;
 pub use meter::Meter;
 pub use prices::{access, output_limit, price_of, price_under};
 pub use request::Request;
-pub use route::{Route, model_of, route, sample_route};
+pub use route::{Route, model_called, model_of, route, sample_route};
 pub use throttle::{Slot, Throttle, Throttles};
 pub use upstream::{Failure, Network, Origins, Upstream};

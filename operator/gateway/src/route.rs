@@ -4,6 +4,8 @@ use agentflow_crds::{Agent, Auth, Billing, Dialect, Maker, Provider, Task};
 
 use crate::{Error, Upstream};
 
+const KIMI_MODEL: &str = "kimi-k2.7-code";
+
 /// How a node reaches its model.
 #[derive(Clone, Debug)]
 pub enum Route {
@@ -68,6 +70,15 @@ pub fn model_of(task: &Task) -> Option<&str> {
     Some(qualified.map_or(model, |(_, name)| name))
 }
 
+/// The model that its calls through the gateway ask for. Kimi Code chooses none at an address of ours.
+pub fn model_called(task: &Task) -> Option<&str> {
+    let is_moonshots = |provider: &Provider| {
+        provider.base_url.is_none() && provider.name.as_deref().is_none_or(|it| Maker::named(it) == Some(&Maker::KIMI))
+    };
+    let has_default = task.agent == Agent::Kimi && task.provider.as_ref().is_none_or(is_moonshots);
+    model_of(task).or(has_default.then_some(KIMI_MODEL))
+}
+
 struct Node<'a> {
     task: &'a Task,
     provider: &'a Provider,
@@ -96,7 +107,7 @@ impl Node<'_> {
             }
             _ => {}
         }
-        if self.task.model.is_none() && matches!(agent, Agent::Builtin | Agent::Pi | Agent::Kimi) {
+        if model_called(self.task).is_none() && matches!(agent, Agent::Builtin | Agent::Pi | Agent::Kimi) {
             return Err(Error::NoModel(agent));
         }
         let (address, usual_key) = match stated {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use agentflow_crds::{Kind, Task};
-use agentflow_gateway::{Error, Keys, Network, Origins, Route, model_of, route};
+use agentflow_gateway::{Error, Keys, Network, Origins, Route, model_called, route};
 use agentflow_plan::Graph;
 
 type Variables = BTreeMap<String, Vec<u8>>;
@@ -67,7 +67,7 @@ impl Environment {
             all.collect::<Vec<_>>()
         });
         variables.retain(|name, value| !keys.hides(name, value));
-        let model = if matches!(route, Route::Gateway(_)) { model_of(&task) } else { task.model.as_deref() };
+        let model = if matches!(route, Route::Gateway(_)) { model_called(&task) } else { task.model.as_deref() };
         (Arc::new(Task { model: model.map(Into::into), ..keys.redact(&task) }), variables)
     }
 

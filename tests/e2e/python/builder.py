@@ -43,6 +43,12 @@ class Builder(unittest.TestCase):
         resource = dag.to_resource()
         self.assertEqual((resource["kind"], resource["spec"]["workingDir"]), ("Pipeline", "sub"))
 
+    def test_a_program_needs_no_model(self) -> None:
+        with Graph("bare", budget={"usd": 1}, node_defaults={"auth": "api_key"}) as dag:
+            for name in ["codex", "claude", "kimi"]:
+                agent(name, task_id=name, prompt="Begin.")
+        self.assertEqual([node.model for node in dag.to_spec().nodes], [None] * 3)
+
     def test_newer_kinds_and_fields_pass_through(self) -> None:
         with Graph("newer") as dag:
             approval(task_id="gate", prompt="Go?", when="true")
