@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use agentflow_crds::{Agent, Allowance, Budget, Budgets, PipelineSpec, Task};
 
-use crate::{Error, Route, model_called, price_under};
+use crate::{Error, Route, model_called, model_of, price_under};
 
 /// Names that Claude Code turns into others, which are the ones that get priced.
 const CLAUDE_ALIASES: [&str; 6] = ["default", "best", "haiku", "sonnet", "opus", "opusplan"];
@@ -51,15 +51,19 @@ pub fn enforceable(spec: &PipelineSpec, task: &Task, route: &Route, caps: &Caps)
     match route {
         Route::Login if caps.namespace.is_some() => Err(Error::Unshared(task.agent)),
         Route::Login if is_strict(&caps.run) || is_strict(&caps.node) => Err(Error::Unmetered(task.agent)),
-        Route::Gateway(_) if caps.on_dollars() && task.agent.calls_model() => priced(spec, task, caps),
+        Route::Gateway(_) if caps.on_dollars() && task.agent.calls_model() => {
+            priced(spec, task, model_called(task), caps)
+        }
         // Claude Code prices its own calls.
-        Route::Login if caps.on_dollars() && task.agent != Agent::Claude => priced(spec, task, caps),
+        Route::Login if caps.on_dollars() && task.agent != Agent::Claude => {
+            priced(spec, task, model_of(task), caps)
+        }
         _ => Ok(()),
     }
 }
 
-fn priced(spec: &PipelineSpec, task: &Task, caps: &Caps) -> Result<(), Error> {
-    let model = model_called(task).filter(|name| task.agent != Agent::Claude || !CLAUDE_ALIASES.contains(name));
+fn priced(spec: &PipelineSpec, task: &Task, model: Option<&str>, caps: &Caps) -> Result<(), Error> {
+    let model = model.filter(|name| task.agent != Agent::Claude || !CLAUDE_ALIASES.contains(name));
     let Some(model) = model else {
         return Err(Error::Unpriced("a dollar cap needs the model's full name, to know its price".into()));
     };

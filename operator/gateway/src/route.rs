@@ -73,7 +73,8 @@ pub fn model_of(task: &Task) -> Option<&str> {
 /// The model that its calls through the gateway ask for. Kimi Code chooses none at an address of ours.
 pub fn model_called(task: &Task) -> Option<&str> {
     let is_moonshots = |provider: &Provider| {
-        provider.base_url.is_none() && provider.name.as_deref().is_none_or(|it| Maker::named(it) == Some(&Maker::KIMI))
+        provider.base_url.is_none()
+            && provider.name.as_deref().is_none_or(|it| Maker::named(it) == Some(&Maker::KIMI))
     };
     let has_default = task.agent == Agent::Kimi && task.provider.as_ref().is_none_or(is_moonshots);
     model_of(task).or(has_default.then_some(KIMI_MODEL))

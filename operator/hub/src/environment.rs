@@ -67,7 +67,8 @@ impl Environment {
             all.collect::<Vec<_>>()
         });
         variables.retain(|name, value| !keys.hides(name, value));
-        let model = if matches!(route, Route::Gateway(_)) { model_called(&task) } else { task.model.as_deref() };
+        let model =
+            if matches!(route, Route::Gateway(_)) { model_called(&task) } else { task.model.as_deref() };
         (Arc::new(Task { model: model.map(Into::into), ..keys.redact(&task) }), variables)
     }
 

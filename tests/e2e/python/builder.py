@@ -44,7 +44,7 @@ class Builder(unittest.TestCase):
         self.assertEqual((resource["kind"], resource["spec"]["workingDir"]), ("Pipeline", "sub"))
 
     def test_a_program_needs_no_model(self) -> None:
-        with Graph("bare", budget={"usd": 1}, node_defaults={"auth": "api_key"}) as dag:
+        with Graph("bare", agent_defaults={"kimi": {"budget": {"usd": 1}}}) as dag:
             for name in ["codex", "claude", "kimi"]:
                 agent(name, task_id=name, prompt="Begin.")
         self.assertEqual([node.model for node in dag.to_spec().nodes], [None] * 3)
