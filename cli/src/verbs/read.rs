@@ -5,11 +5,12 @@ use std::io::Write;
 use agentflow_console::streaming::json_lines;
 use agentflow_console::{Backend, Reading, Summary, View};
 use agentflow_controllers::Units;
-use agentflow_crds::{Key, Kind, Resource};
+use agentflow_crds::{Key, Kind, Resource, check_name};
 use anyhow::{Context, Result};
 use futures::TryStreamExt;
 
 use super::Verbs;
+use super::names::kind;
 use crate::args::{Detail, Flow, Part};
 use crate::exit::refuse;
 use crate::terminal::stdout;
@@ -41,8 +42,12 @@ impl<B: Backend> Verbs<B> {
     }
 
     /// The owner, the run and the node that `part` names.
-    async fn locate(&self, part: Part) -> Result<(Key, String, Option<String>)> {
-        let (word, node) = (self.with_kind(&part.object).await?, part.node);
+    pub(super) async fn locate(&self, part: Part) -> Result<(Key, String, Option<String>)> {
+        let (mut word, node) = (self.with_kind(&part.object).await?, part.node);
+        let pipeline = Key { kind: Kind::Pipeline, namespace: self.namespace().into(), name: word.clone() };
+        if check_name(&word).is_ok() && kind(&word).is_err() && self.find(&pipeline).await?.is_some() {
+            word = pipeline.to_string();
+        }
         // `logs pipeline NAME` means the same as in `get`.
         let (words, node) = if word.contains('/') {
             (vec![word], node)
