@@ -3,6 +3,7 @@
 mod diagram;
 mod flow;
 mod guest;
+mod machine;
 
 use std::io::Write;
 use std::path::Path;
@@ -55,7 +56,9 @@ struct Inspected {
     on_failure_restart: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     target: Option<guest::Guest>,
-    /// What its container or VM is trusted with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    machine: Option<machine::Machine>,
+    /// What its target is trusted with.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<&'static str>,
     cwd: String,
@@ -87,6 +90,7 @@ impl Inspected {
         let program = |shell: &String| {
             shlex::split(shell)?.into_iter().find(|word| word != "env" && !word.contains('='))
         };
+        let working_dir = &machine::working_dir(&task.target, working_dir);
         Self {
             id: graph.id(node).into(),
             agent: task.agent,
@@ -95,7 +99,7 @@ impl Inspected {
                 .target
                 .cwd
                 .as_ref()
-                .map_or(working_dir.into(), |cwd| working_dir.join(cwd))
+                .map_or(working_dir.clone(), |cwd| working_dir.join(cwd))
                 .display()
                 .to_string(),
             shell: task.target.shell.as_ref().and_then(program),
@@ -105,6 +109,7 @@ impl Inspected {
             prompt: preview(graph, node),
             warnings: task.target.non_local.as_deref().map(warnings).unwrap_or_default(),
             target: guest::Guest::of(&task.target),
+            machine: machine::Machine::of(&task.target),
             output_schema: task.output_schema.as_ref().map(agentflow_crds::OutputSchema::value),
             cache: task.is_cached().then(|| task.cache_files.clone()),
             model: task.model,
@@ -140,6 +145,7 @@ impl Inspected {
             ("after", after.join(", ")),
             ("restarts", self.on_failure_restart.join(", ")),
             ("target", self.target.as_ref().map(guest::Guest::text).unwrap_or_default()),
+            ("target", self.machine.as_ref().map(machine::Machine::text).unwrap_or_default()),
             ("warning", self.warnings.join("\n")),
             ("cwd", self.cwd.clone()),
             ("shell", self.shell.clone().unwrap_or_default()),
@@ -170,6 +176,7 @@ impl Inspected {
 fn warnings(target: &agentflow_crds::NonLocal) -> Vec<&'static str> {
     let all = [
         (target.inherit_credentials, "it can read your login files"),
+        (target.forward_credentials, "on a login, it gets a copy of yours"),
         (target.privileged, "it is privileged, and so not isolated"),
         (target.mount_docker_daemon, "it has Docker's socket, which amounts to root on this machine"),
     ];

@@ -35,6 +35,8 @@ mod posting;
 mod processes;
 mod python;
 mod rehearsal;
+mod ssh;
+mod sshd;
 mod store;
 mod support;
 mod terminal;

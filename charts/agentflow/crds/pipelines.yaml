@@ -473,6 +473,13 @@ spec:
                           - "false"
                           - log
                           type: string
+                        secretRef:
+                          properties:
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
                         securityGroupIds:
                           items:
                             type: string
@@ -822,6 +829,13 @@ spec:
                     - "false"
                     - log
                     type: string
+                  secretRef:
+                    properties:
+                      name:
+                        type: string
+                    required:
+                    - name
+                    type: object
                   securityGroupIds:
                     items:
                       type: string
@@ -1321,6 +1335,13 @@ spec:
                         - "false"
                         - log
                         type: string
+                      secretRef:
+                        properties:
+                          name:
+                            type: string
+                        required:
+                        - name
+                        type: object
                       securityGroupIds:
                         items:
                           type: string
@@ -2182,6 +2203,13 @@ spec:
                           - "false"
                           - log
                           type: string
+                        secretRef:
+                          properties:
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
                         securityGroupIds:
                           description: 'EC2: the security groups.'
                           items:

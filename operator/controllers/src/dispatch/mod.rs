@@ -11,6 +11,7 @@ mod launch;
 mod lists;
 mod own;
 mod reach;
+mod remote;
 mod rounds;
 mod silence;
 mod turn;
