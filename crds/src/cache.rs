@@ -1,6 +1,6 @@
 //! Which nodes' results may be reused.
 
-use crate::check::{self, Report};
+use crate::check::Report;
 use crate::{Agent, Settings, Task, Tools};
 
 impl Task {
@@ -21,13 +21,15 @@ impl Task {
             Some("cannot go with `schedule`, as each tick has to look afresh")
         } else if !self.agent.calls_model() && !matches!(self.agent, Agent::Shell | Agent::Python) {
             Some("is only for agents and for `shell` and `python` nodes")
+        } else if self.target.is_remote() && (self.may_edit() || !self.agent.calls_model()) {
+            Some("on a remote target is only for an agent that reads, as edits there cannot be seen")
         } else {
             None
         }
     }
 }
 
-/// Defaults may ask for the cache on behalf of the other nodes, so only what is in `own` is refused.
+/// Defaults may ask for the cache on behalf of the other nodes, so only what the node itself has in `own` is refused.
 pub(crate) fn check(task: &Task, own: &Settings, report: &mut Report) {
     report
         .key("cache")
@@ -35,5 +37,14 @@ pub(crate) fn check(task: &Task, own: &Settings, report: &mut Report) {
     report
         .key("cacheFiles")
         .require(task.cache_files.is_empty() || task.cache.is_some(), "needs `cache: true`");
-    check::globs("cacheFiles", Some(&task.cache_files), report);
+    report.each("cacheFiles", &task.cache_files, |path, report| {
+        report.not_blank(path);
+        let is_below = !path.starts_with('/') && path.split('/').all(|part| part != "..");
+        report.require(is_below, "must not start with `/`, or have `..` as a part");
+        // A member's file may have any name.
+        let is_written = own.cache_files.iter().flatten().all(|it| !it.contains("{{"));
+        if let Some(Err(error)) = is_written.then(|| crate::trigger::glob(path)) {
+            report.add(format!("is not a valid glob: {}", error.kind()));
+        }
+    });
 }

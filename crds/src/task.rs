@@ -65,7 +65,7 @@ impl Task {
         let mut task = Self::merged(&layers, report);
         task.spell_out_container();
         check::task(&task, report);
-        crate::cache::check(&task, settings, report);
+        crate::cache::check(&task, spec.nodes.get(node).map_or(settings, |it| &it.settings), report);
         if task.agent == Agent::Builtin {
             refuse_program_settings(&layers, report);
         }

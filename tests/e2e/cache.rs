@@ -46,6 +46,20 @@ fn a_hit_needs_the_same_launch_and_the_same_files() {
 }
 
 #[test]
+fn each_file_of_a_run_time_group_is_its_members_key() {
+    let lab = Lab::new();
+    let node = json!({"id": "each", "prompt": FRESH, "fanout": {"glob": ["*.txt"]}, "cache_files": ["{{ item.path }}"]});
+    let pipeline = cached_pipeline(&json!([node]));
+    for name in ["-a.txt", "b[.txt", "c.txt"] {
+        lab.write(name, "old");
+    }
+    assert_eq!(hits(&lab, &pipeline), [""; 0]);
+    lab.write("c.txt", "new");
+    assert_eq!(hits(&lab, &pipeline), ["each_0", "each_1"]);
+    assert_has(&lab.ok("inspect pipeline.json -o mermaid"), &["each × ?<br>shell"]);
+}
+
+#[test]
 fn members_and_namespaces_have_their_own_results_and_no_cache_replaces_them() {
     let lab = Lab::new();
     let pipeline =

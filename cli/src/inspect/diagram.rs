@@ -48,7 +48,11 @@ impl Diagram {
             }
             let title = match &node.fanout {
                 None => node.id.clone(),
-                Some(_) if whole.late_groups().any(|late| late == place) => format!("{} × ?", node.id),
+                Some(_)
+                    if declaration.lister().is_some() || whole.late_groups().any(|late| late == place) =>
+                {
+                    format!("{} × ?", node.id)
+                }
                 Some(_) => format!("{} × {}", node.id, declaration.nodes().len()),
             };
             let lines = [title].into_iter().chain(agents.into_iter().take(5)).collect();

@@ -25,6 +25,7 @@ impl Sources {
         let replies = replies.filter(|_| task.agent.calls_model());
         let cwd = Path::new(task.target.cwd.as_deref().unwrap_or_default());
         let products = task.success_criteria.iter().filter_map(|criterion| criterion.path.as_ref());
+        let products = products.filter(|_| !task.target.is_remote());
         Self {
             dir,
             files: task.cache_files.iter().chain(replies).cloned().collect(),

@@ -42,6 +42,7 @@ impl Attempt {
         // A hit makes no edits. Only a script's, in the user's own directory, can be taken to be there still.
         let is_runs_own = is_ephemeral || self.pipeline_dir().is_relative();
         let watched = (is_runs_own || task.may_edit()).then(|| self.workspace());
+        let is_repeat = launch.id.attempt > 1;
         let before = blocking(move || Ok((inputs(&sources)?, watched.map(Edits::from_now), sources))).await;
         let mut outcome = work.await;
         if outcome.failure.is_none() {
@@ -50,8 +51,10 @@ impl Attempt {
                 let after = inputs(&sources)?;
                 if after.clone().finalize() != before.finalize() {
                     return Err(io::Error::other("the files that it is keyed on changed while it ran"));
-                } else if edits.is_some_and(|edits| edits.any()) {
+                } else if edits.as_ref().is_some_and(Edits::any) {
                     return Err(io::Error::other("the workspace changed while it ran"));
+                } else if is_repeat && edits.is_some() {
+                    return Err(io::Error::other("an earlier attempt may have changed the workspace"));
                 }
                 with_products(after, &sources)
             });
@@ -106,6 +109,7 @@ impl Reading {
         if literal.exists() {
             return Ok(vec![literal]);
         }
+        let pattern = pattern.trim_start_matches("./");
         let glob = GlobBuilder::new(pattern).literal_separator(true).build().map_err(io::Error::other)?;
         let (glob, parts) = (glob.compile_matcher(), pattern.split('/'));
         let fixed: PathBuf =
@@ -164,7 +168,7 @@ mod tests {
     fn a_digest_follows_just_the_files_that_are_named() {
         let cases = [
             ("src", [true, true, true, false]),
-            ("src/*.rs", [true, false, true, false]),
+            ("./src/*.rs", [true, false, true, false]),
             ("**/*.rs", [true, true, true, false]),
             ("s?c/d*", [false, true, false, false]),
             ("src/[id].rs", [false, false, true, false]),

@@ -51,12 +51,13 @@ class Builder(unittest.TestCase):
 
     def test_newer_kinds_and_fields_pass_through(self) -> None:
         with Graph("newer") as dag:
-            approval(task_id="gate", prompt="Go?", when="true")
-            fanout(pipeline("other", task_id="call", inputs={"a": 1}), "nodes.a.json", limit=3, as_="file")
-        gate, call = dag.to_payload()["nodes"]
+            ask = approval(task_id="gate", prompt="Go?", when="true")
+            other = pipeline("other", task_id="call", inputs={"a": 1})
+            ask >> fanout(other, "nodes.gate.json", limit=3, as_="file")
+        gate, call = dag.to_resource()["spec"]["nodes"]
         self.assertEqual((gate["agent"], gate["when"]), ("approval", "true"))
         self.assertEqual(call["pipeline"], {"name": "other", "inputs": {"a": 1}})
-        self.assertEqual(call["fanout"], {"as": "file", "items": "nodes.a.json", "limit": 3})
+        self.assertEqual(call["fanout"], {"as": "file", "items": "nodes.gate.json", "limit": 3})
 
     def test_mistakes_name_their_cause(self) -> None:
         self.assertRaisesRegex(RuntimeError, "inside `with Graph", step, "a")

@@ -24,7 +24,7 @@ const MARK: &str = "<changed ";
 /// The same for a value of which nothing is known.
 pub(super) const UNKNOWN: &str = "<found at run time>";
 /// Text from outside is a value in these settings. In others it could be a command, an option or an address.
-const TAKE_DATA: [&str; 3] = ["env", "successCriteria", "description"];
+const TAKE_DATA: [&str; 4] = ["env", "successCriteria", "description", "cacheFiles"];
 
 /// The values of each late group's members, by the group's id.
 pub type Expansions = BTreeMap<String, Vec<Value>>;
@@ -184,7 +184,8 @@ impl Graph {
         for (name, _) in
             settings.filter(|(name, it)| !TAKE_DATA.contains(&&***name) && it.to_string().contains(mark))
         {
-            let message = format!("cannot take {what}; only `prompt`, `env` and `successCriteria` can");
+            let message =
+                format!("cannot take {what}; only `prompt`, `env`, `successCriteria` and `cacheFiles` can");
             faults.problems.push(FieldPath::node(position).key(name).problem(message));
         }
     }
