@@ -121,6 +121,8 @@ pub(crate) async fn run(run: Run) -> Result<Ended> {
     let verbs = verbs(None)?;
     let mut manifests = verbs.load(std::slice::from_ref(&run.file), &run.inputs).await?;
     let key = rename(&mut manifests, &run.file)?;
+    let mut graphs = manifests.iter().filter(|it| it.object.starts_run()).filter_map(|it| it.graph.as_ref());
+    graphs.try_for_each(|graph| run.output.check(graph))?;
     manifests
         .iter_mut()
         .filter(|it| it.object.starts_run())

@@ -50,6 +50,12 @@ pub struct PipelineSpec {
     /// How often a node with `onFailureRestart` may run. Defaults to 10.
     #[schemars(range(min = 1))]
     pub max_iterations: Option<u32>,
+    /// Gives each attempt a private copy of the working directory, and keeps its changes as a patch.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub use_worktree: bool,
+    /// Collects lines of output that begin with `SCRATCHBOARD:` in a file that every node can read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scratchboard: bool,
     /// The agent that edits the graph between rounds. Its settings come from the defaults.
     pub optimizer: Option<crate::Optimizer>,
     /// How many rounds run the graph. The best one's result is the run's. Defaults to 1.
@@ -94,6 +100,13 @@ impl PipelineSpec {
     pub fn any_settings(&self, test: impl Fn(&Settings) -> bool) -> bool {
         let defaults = self.node_defaults.iter().chain(self.agent_defaults.iter().flat_map(BTreeMap::values));
         defaults.chain(self.nodes.iter().map(|node| &node.settings)).any(test)
+    }
+
+    /// Whether it, a node or a default says `useWorktree: true`, or a Pipeline that it calls may.
+    pub fn may_have_patch(&self) -> bool {
+        self.use_worktree
+            || self.any_settings(|it| it.use_worktree == Some(true))
+            || self.nodes.iter().any(|node| node.pipeline.is_some())
     }
 
     /// `maxIterations`, or its default.

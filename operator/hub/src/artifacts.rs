@@ -76,6 +76,7 @@ impl Run {
             (Artifact::StdoutLog, Some(attempt)) => return Ok(attempt.stream(Stream::Stdout).clone()),
             (Artifact::StderrLog, Some(attempt)) => return Ok(attempt.stream(Stream::Stderr).clone()),
             (Artifact::OutputTxt, Some(attempt)) => return Ok(attempt.output().unwrap_or_default()),
+            (Artifact::DiffPatch, Some(attempt)) => return Ok(attempt.diff().unwrap_or_default()),
             (Artifact::TraceJsonl, Some(attempt)) => {
                 self.events(&attempt)?.iter().try_for_each(|event| writeln!(made, "{event}"))?;
             }
@@ -117,6 +118,10 @@ impl Run {
         if let Some(json) = result.as_ref().map(Attempt::json).transpose()?.flatten() {
             write!(out, r#","json":{json}"#)?;
         }
+        if let Some(diff) = result.as_ref().and_then(Attempt::diff) {
+            out.write_all(br#","diff":"#)?;
+            diff.head(limit).write_json(out)?;
+        }
         write!(out, ",{}", &rest.to_string()[1..])
     }
 
@@ -154,6 +159,7 @@ impl Reading {
             Text::Output | Text::FinalResponse => attempt.output(),
             Text::Stdout => Some(attempt.stream(Stream::Stdout).clone()),
             Text::Stderr => Some(attempt.stream(Stream::Stderr).clone()),
+            Text::Diff => attempt.diff(),
         };
         let Some(excerpt) = excerpt else { return Ok(None) };
         if excerpt.len() > MAX_VALUE_BYTES {

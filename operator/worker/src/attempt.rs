@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::calls::Calls;
+use crate::copies::Place;
 use crate::corrections::{self, Corrections, Earlier};
 use crate::docker::{self, DockerAccess};
 use crate::fleet::{Asks, Carried, Visit};
@@ -37,6 +38,8 @@ pub(crate) struct Attempt {
     pub(crate) host: Arc<Host>,
     /// Empty unless it is [hosted](Self::hosted).
     pub(crate) covers: Arc<[Cover]>,
+    /// Its private copy, once that is made.
+    pub(crate) copy: Option<Arc<Place>>,
     pub(crate) transcript: Arc<Transcript>,
     pub(crate) calls: Arc<Calls>,
     pub(crate) asks: Arc<Asks>,
@@ -59,13 +62,16 @@ pub(crate) enum Exit {
 
 impl Attempt {
     pub(crate) async fn run(&self, prompt: Bytes, cancelled: watch::Receiver<Option<Urgency>>) -> Outcome {
-        self.start_and_judge(prompt, cancelled)
-            .await
-            .unwrap_or_else(|cause| Outcome::failed(Reason::LaunchFailed, cause))
+        let outcome = if self.needs_copy() {
+            Box::pin(self.in_copy(prompt, cancelled)).await
+        } else {
+            self.start_and_judge(prompt, cancelled).await
+        };
+        outcome.unwrap_or_else(|cause| Outcome::failed(Reason::LaunchFailed, cause))
     }
 
     /// The error says why it did not start.
-    async fn start_and_judge(
+    pub(crate) async fn start_and_judge(
         &self,
         prompt: Bytes,
         cancelled: watch::Receiver<Option<Urgency>>,
@@ -103,7 +109,10 @@ impl Attempt {
             self.transcript.keep(Stream::Stdout, &prompt).map_err(|failure| failure.message)?;
             return Ok(self.judge(Exit::Code(0), local::working_dir(self)?, None, Earlier::default()).await);
         }
-        let prompt = corrections::with_schema(skills::before(prompt, self).await?, &self.launch.task);
+        let prompt = corrections::with_schema(
+            skills::before(self.with_scratchboard(prompt), self).await?,
+            &self.launch.task,
+        );
         if self.launch.task.agent == Agent::Builtin {
             let (exit, dir) = Box::pin(builtin::run(self, prompt, cancelled)).await?;
             return Ok(self.judge(exit, dir, None, Earlier::default()).await);

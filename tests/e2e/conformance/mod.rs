@@ -12,6 +12,7 @@ pub(crate) mod budgets;
 pub(crate) mod changes;
 pub(crate) mod data;
 pub(crate) mod dynamic;
+pub(crate) mod edits;
 pub(crate) mod findings;
 pub(crate) mod flows;
 pub(crate) mod inputs;
@@ -50,6 +51,10 @@ macro_rules! suite {
                 the_examples_list_tolerate_call_ask_and_steer
                 a_fan_out_takes_the_open_findings_of_another_run_once_it_has_ended
                 a_gate_in_a_dispatched_workflow_waits_for_a_person;
+            edits:
+                edits_stay_private_pass_to_later_nodes_and_come_out_as_one_patch
+                only_fixes_that_end_their_proof_and_pass_the_tests_are_in_the_patch
+                notes_outlast_a_worker_reach_running_nodes_and_are_named_only_to_agents;
             messages:
                 each_message_of_the_operator_arrives_once_or_the_command_says_why;
             example:

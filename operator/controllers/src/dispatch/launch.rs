@@ -110,7 +110,7 @@ impl Dispatcher {
         if let Some(message) = self.lacks_funds(node, billing) {
             return self.finish(node, Outcome::failed(Reason::BudgetExhausted, message));
         }
-        let remote = self.remote(&task, prompt.as_ref().ok(), &environment);
+        let remote = self.remote((&id, &task), prompt.as_ref().ok(), &environment);
         let ready = prompt.and_then(|prompt| {
             self.send_artifacts(worker, &prompt).map(|()| prompt.bytes).map_err(|error| error.to_string())
         });
@@ -123,6 +123,9 @@ impl Dispatcher {
                 );
             }
         };
+        if let Err(why) = self.send_starting_patch(worker, node, &id) {
+            return self.finish(node, Outcome::failed(Reason::EditConflict, why));
+        }
         let (resume, member) = (self.send_conversation(worker, node)?, self.member(node));
         let graph = &self.run().graph;
         let (spec, (task, env_from)) = (graph.spec(), environment.for_worker(graph, task, &route));

@@ -3,6 +3,7 @@
 mod build;
 mod calls;
 mod edges;
+mod edits;
 mod fields;
 mod grafts;
 mod late;
