@@ -11,7 +11,7 @@ impl Task {
 
     /// Whether it is an agent that may edit the workspace.
     pub fn may_edit(&self) -> bool {
-        self.agent.calls_model() && self.tools == Tools::ReadWrite
+        self.agent.calls_model() && self.tools == Tools::ReadWrite && !self.use_worktree
     }
 
     fn must_run(&self) -> Option<&'static str> {
@@ -21,8 +21,13 @@ impl Task {
             Some("cannot go with `schedule`, as each tick has to look afresh")
         } else if !self.agent.calls_model() && !matches!(self.agent, Agent::Shell | Agent::Python) {
             Some("is only for agents and for `shell` and `python` nodes")
-        } else if self.target.is_remote() && (self.may_edit() || !self.agent.calls_model()) {
-            Some("on a remote target is only for an agent that reads, as edits there cannot be seen")
+        } else if self.target.is_remote()
+            && !self.use_worktree
+            && (self.may_edit() || !self.agent.calls_model())
+        {
+            Some(
+                "on a remote target needs `useWorktree`, or an agent that only reads, as edits there cannot be seen",
+            )
         } else {
             None
         }

@@ -112,6 +112,41 @@ fn a_hit_calls_no_model_and_an_agent_that_edits_runs_again_with_what_follows_it(
 }
 
 #[test]
+fn a_hit_restores_its_diff_and_notes_and_follows_what_it_starts_from() {
+    let lab = Lab::new();
+    let commit = || {
+        let script =
+            "git init -q && git add file && git -c user.name=a -c user.email=a@b commit -qm a --allow-empty";
+        assert!(lab.program("sh").args(["-c", script]).status().unwrap().success());
+    };
+    let pipeline = |word: &str| {
+        let mut pipeline = cached_pipeline(&json!([
+            {"id": "edit", "prompt": format!("echo {word} >> file"), "use_worktree": true},
+            {"id": "next", "prompt": "cat file", "depends_on": ["edit"], "start_from": ["edit"]},
+            {"id": "note", "prompt": format!("echo SCRATCHBOARD: {word}")},
+            {"id": "read", "prompt": "cat $AGENTFLOW_SCRATCHBOARD", "depends_on": ["note"]},
+        ]));
+        pipeline["scratchboard"] = true.into();
+        pipeline
+    };
+    lab.write("file", "");
+    commit();
+    assert_eq!(hits(&lab, &pipeline("one")), [""; 0]);
+    let mut edited = pipeline("one");
+    edited["nodes"][3]["env"] = json!({"A": "b"});
+    let nodes = lab.run(&edited)["nodes"].take();
+    assert_eq!(
+        ["edit", "next", "note", "read"].map(|id| nodes[id]["cached"] == true),
+        [true, true, true, false]
+    );
+    assert_has(nodes["next"]["diff"].as_str().unwrap(), &["+one"]);
+    assert_has(nodes["read"]["output"].as_str().unwrap(), &["one"]);
+    assert_eq!(hits(&lab, &pipeline("two")), [""; 0]);
+    commit();
+    assert_eq!(hits(&lab, &pipeline("two")), ["note", "read"]);
+}
+
+#[test]
 fn what_cannot_work_is_refused() {
     let lab = Lab::new();
     let nodes = json!([

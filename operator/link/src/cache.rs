@@ -16,6 +16,8 @@ pub struct Sources {
     pub skills: Vec<String>,
     /// What its success criteria look at. These count as the node left them.
     pub products: Vec<String>,
+    /// Whether the commit that is checked out counts, as the base of a diff.
+    pub head: bool,
 }
 
 impl Sources {
@@ -25,9 +27,10 @@ impl Sources {
         let replies = replies.filter(|_| task.agent.calls_model());
         let cwd = Path::new(task.target.cwd.as_deref().unwrap_or_default());
         let products = task.success_criteria.iter().filter_map(|criterion| criterion.path.as_ref());
-        let products = products.filter(|_| !task.target.is_remote());
+        let products = products.filter(|_| !task.target.is_remote() && !task.use_worktree);
         Self {
             dir,
+            head: task.use_worktree && task.cache_files.is_empty(),
             files: task.cache_files.iter().chain(replies).cloned().collect(),
             skills: task.skills.iter().filter(|_| task.agent.calls_model()).cloned().collect(),
             products: products.map(|path| cwd.join(path).display().to_string()).collect(),
@@ -36,6 +39,6 @@ impl Sources {
 
     /// Whether there are none. Their digest is then empty.
     pub fn is_empty(&self) -> bool {
-        self.files.is_empty() && self.skills.is_empty() && self.products.is_empty()
+        self.files.is_empty() && self.skills.is_empty() && self.products.is_empty() && !self.head
     }
 }

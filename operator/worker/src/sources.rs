@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 use walkdir::WalkDir;
 
 use crate::attempt::Attempt;
+use crate::checkout::Git;
 use crate::edits::Edits;
 use crate::host::Suspect;
 use crate::local::expand_home;
@@ -41,7 +42,7 @@ impl Attempt {
         let sources = Sources::of(task, launch.working_dir.clone());
         // A hit makes no edits. Only a script's, in the user's own directory, can be taken to be there still.
         let is_runs_own = is_ephemeral || self.pipeline_dir().is_relative();
-        let watched = (is_runs_own || task.may_edit()).then(|| self.workspace());
+        let watched = (is_runs_own && !task.use_worktree || task.may_edit()).then(|| self.workspace());
         let is_repeat = launch.id.attempt > 1;
         let before = blocking(move || Ok((inputs(&sources)?, watched.map(Edits::from_now), sources))).await;
         let mut outcome = work.await;
@@ -73,6 +74,12 @@ fn inputs(sources: &Sources) -> io::Result<Sha256> {
     sources.files.iter().try_for_each(|pattern| reading.pattern(pattern))?;
     for name in &sources.skills {
         skills::find(&reading.dir, name).map(|path| reading.file(&path)).transpose()?;
+    }
+    if sources.head {
+        // Outside a repository there is none.
+        reading.hash.update(
+            Git::new(std::env::vars_os()).run(&reading.dir, &["rev-parse", "HEAD"]).unwrap_or_default(),
+        );
     }
     Ok(reading.hash)
 }
@@ -182,7 +189,8 @@ mod tests {
                 fs::write(file, "old").unwrap();
             }
             let (dir, none) = (dir.path().display().to_string(), Vec::new);
-            let sources = Sources { dir, files: vec![pattern.into()], skills: none(), products: none() };
+            let sources =
+                Sources { dir, files: vec![pattern.into()], skills: none(), products: none(), head: false };
             let changed = files.map(|file| {
                 let before = digest(&sources).unwrap();
                 fs::write(file, "new").unwrap();

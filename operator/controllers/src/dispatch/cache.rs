@@ -6,9 +6,9 @@ use std::task::Poll;
 
 use agentflow_crds::{Backoff, Task};
 use agentflow_gateway::Route;
-use agentflow_hub::{Cache, Run};
+use agentflow_hub::{Cache, Excerpt, Prompt, Run};
 use agentflow_link::{Sources, ToWorker};
-use agentflow_plan::{NodeIx, NodeStatus};
+use agentflow_plan::{Artifact, NodeIx, NodeStatus};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -155,8 +155,7 @@ impl Dispatcher {
         let prompt = run.prompt(node, task.agent, "").ok()?;
         let mut hash =
             Sha256::new_with_prefix(launch.to_string()).chain_update(Sha256::digest(&prompt.bytes));
-        for (node, artifact) in prompt.artifacts {
-            let content = run.artifact(node, artifact).ok()?;
+        for content in handed_to(run, node, &task, &prompt)? {
             hash.update(content.len().to_le_bytes());
             let mut content = content.reader().ok()?;
             while let chunk @ [_, ..] = content.fill_buf().ok()? {
@@ -202,6 +201,21 @@ impl Dispatcher {
             tasks.filter(|task| task.is_cached()).map(|task| Sources::of(&task, self.working_dir()));
         sources.filter(|it| !it.is_empty()).collect::<HashSet<_>>().into_iter().collect()
     }
+}
+
+/// What a node is given of other nodes, beside its prompt.
+fn handed_to(run: &Run, node: NodeIx, task: &Task, prompt: &Prompt) -> Option<Vec<Excerpt>> {
+    let mut all = Vec::new();
+    if !task.start_from.is_empty() {
+        all.push(run.starting_patch(node).ok()?);
+    }
+    // Only their notes are sure to be on the scratchboard.
+    let authors = if run.graph.has_scratchboard(node) { run.graph.dependencies(node) } else { Vec::new() };
+    let outputs = authors.into_iter().map(|author| (author, Artifact::OutputTxt));
+    for (other, artifact) in prompt.artifacts.iter().copied().chain(outputs) {
+        all.push(run.artifact(other, artifact).ok()?);
+    }
+    Some(all)
 }
 
 /// A task without what only limits or describes it.
