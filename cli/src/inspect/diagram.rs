@@ -46,6 +46,8 @@ impl Diagram {
                     model.map_or_else(|| task.agent.to_string(), |it| format!("{} {it}", task.agent)),
                 );
             }
+            agents.extend(node.pipeline.iter().map(|call| format!("runs {}", call.name)));
+            agents.extend(node.when.iter().map(|condition| format!("when {condition:.60}")));
             let title = match &node.fanout {
                 None => node.id.clone(),
                 Some(_)

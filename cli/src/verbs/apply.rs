@@ -35,26 +35,30 @@ impl<B: Backend> Verbs<B> {
 
     /// Reads and checks `files`, whose pools may name agents and workflows of the store.
     pub(crate) async fn load(&self, files: &[PathBuf], given: &Given) -> Result<Vec<Manifest>> {
-        let (drafts, mut stored) = (Drafts::read(files).with_inputs(given)?, Vec::new());
+        self.check(Drafts::read(files).with_inputs(given)?, self.namespace()).await
+    }
+
+    /// An object without a namespace counts as one of `namespace`.
+    pub(super) async fn check(&self, drafts: Drafts, namespace: &str) -> Result<Vec<Manifest>> {
+        let mut stored = Vec::new();
         for object in drafts.objects() {
-            stored.extend(self.stored_for(object).await);
+            stored.extend(self.stored_for(object, namespace).await);
         }
-        drafts.check(&stored, self.namespace())
+        drafts.check(&stored, namespace)
     }
 
     /// What the store offers to a pool or to calls. What the user may not list counts as absent.
-    pub(super) async fn stored_for(&self, object: &Resource) -> Vec<Resource> {
+    pub(super) async fn stored_for(&self, object: &Resource, namespace: &str) -> Vec<Resource> {
         let kinds: &[_] = match object {
             Resource::Agentiflow(flow) if flow.spec.workflow_names().is_empty() => &[Kind::ConfigMap],
             Resource::Agentiflow(_) => &[Kind::Pipeline, Kind::ConfigMap],
             _ if Catalog::serves(object) => &[Kind::Pipeline],
             _ => &[],
         };
-        let namespace = Some(object.meta().namespace.as_deref().unwrap_or(self.namespace()).to_owned());
+        let namespace = Some(object.meta().namespace.as_deref().unwrap_or(namespace).to_owned());
         let mut stored = Vec::new();
         for &kind in kinds {
-            let selector =
-                Selector { kind, namespace: namespace.clone(), name: None, labels: Vec::new(), watch: false };
+            let selector = Selector::all(kind, namespace.clone());
             stored.extend(self.find_all(&selector).await.into_iter().flatten().filter(Catalog::takes));
         }
         stored
@@ -94,6 +98,15 @@ impl<B: Backend> Verbs<B> {
         will_wait: bool,
     ) -> Result<Vec<(Key, Applied)>> {
         manifests::place_in(&mut manifests, self.asked_namespace.as_deref(), &self.default_namespace)?;
+        self.submit_placed(manifests, will_wait).await
+    }
+
+    /// The same for manifests that have their namespaces.
+    pub(super) async fn submit_placed(
+        &self,
+        mut manifests: Vec<Manifest>,
+        will_wait: bool,
+    ) -> Result<Vec<(Key, Applied)>> {
         manifests.iter_mut().try_for_each(self.prepare)?;
         // Secrets, ConfigMaps and workflows first, so that no run starts without them.
         manifests.sort_by_key(|manifest| manifest.object.starts_run());

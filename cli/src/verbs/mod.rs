@@ -4,7 +4,9 @@ mod apply;
 mod approve;
 mod attach;
 mod budget;
+mod console;
 mod describe;
+mod desk;
 mod findings;
 mod get;
 mod messages;
@@ -22,6 +24,7 @@ use anyhow::Result;
 use futures::TryStreamExt;
 
 pub(crate) use self::approve::Approving;
+pub(crate) use self::console::Console;
 pub(crate) use self::findings::Findings;
 pub(crate) use self::read::Product;
 pub(crate) use self::spend::Spending;
@@ -69,6 +72,8 @@ impl<B: Backend> Verbs<B> {
                 return self.again(&names.words, Control::Rerun, asked, wait).await;
             }
             Verb::Budget { names, caps, wait } => return self.budget(&names.words, caps, wait).await,
+            Verb::Console(asked) => self.console(asked).await?,
+            Verb::Mcp => agentflow_console::api::serve_stdio(self).await?,
             Verb::Runs(asked) => self.runs(asked).await?,
             Verb::Attach { flow, no_follow } => return self.attach(&flow, !no_follow).await,
             Verb::Approve(asked) => self.approve(asked).await?,
