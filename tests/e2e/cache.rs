@@ -46,6 +46,20 @@ fn a_hit_needs_the_same_launch_and_the_same_files() {
 }
 
 #[test]
+fn each_file_of_a_run_time_group_is_its_members_key() {
+    let lab = Lab::new();
+    let node = json!({"id": "each", "prompt": FRESH, "fanout": {"glob": ["*.txt"]}, "cache_files": ["{{ item.path }}"]});
+    let pipeline = cached_pipeline(&json!([node]));
+    for name in ["-a.txt", "b[.txt", "c.txt"] {
+        lab.write(name, "old");
+    }
+    assert_eq!(hits(&lab, &pipeline), [""; 0]);
+    lab.write("c.txt", "new");
+    assert_eq!(hits(&lab, &pipeline), ["each_0", "each_1"]);
+    assert_has(&lab.ok("inspect pipeline.json -o mermaid"), &["each × ?<br>shell"]);
+}
+
+#[test]
 fn members_and_namespaces_have_their_own_results_and_no_cache_replaces_them() {
     let lab = Lab::new();
     let pipeline =
@@ -95,6 +109,41 @@ fn a_hit_calls_no_model_and_an_agent_that_edits_runs_again_with_what_follows_it(
     assert_eq!(server.take_requests().len(), 4);
     assert_eq!(hits(&lab, &pipeline), ["look"]);
     assert_eq!((server.take_requests().len(), lab.read("edited")), (3, "x\nx\n".into()));
+}
+
+#[test]
+fn a_hit_restores_its_diff_and_notes_and_follows_what_it_starts_from() {
+    let lab = Lab::new();
+    let commit = || {
+        let script =
+            "git init -q && git add file && git -c user.name=a -c user.email=a@b commit -qm a --allow-empty";
+        assert!(lab.program("sh").args(["-c", script]).status().unwrap().success());
+    };
+    let pipeline = |word: &str| {
+        let mut pipeline = cached_pipeline(&json!([
+            {"id": "edit", "prompt": format!("echo {word} >> file"), "use_worktree": true},
+            {"id": "next", "prompt": "cat file", "depends_on": ["edit"], "start_from": ["edit"]},
+            {"id": "note", "prompt": format!("echo SCRATCHBOARD: {word}")},
+            {"id": "read", "prompt": "cat $AGENTFLOW_SCRATCHBOARD", "depends_on": ["note"]},
+        ]));
+        pipeline["scratchboard"] = true.into();
+        pipeline
+    };
+    lab.write("file", "");
+    commit();
+    assert_eq!(hits(&lab, &pipeline("one")), [""; 0]);
+    let mut edited = pipeline("one");
+    edited["nodes"][3]["env"] = json!({"A": "b"});
+    let nodes = lab.run(&edited)["nodes"].take();
+    assert_eq!(
+        ["edit", "next", "note", "read"].map(|id| nodes[id]["cached"] == true),
+        [true, true, true, false]
+    );
+    assert_has(nodes["next"]["diff"].as_str().unwrap(), &["+one"]);
+    assert_has(nodes["read"]["output"].as_str().unwrap(), &["one"]);
+    assert_eq!(hits(&lab, &pipeline("two")), [""; 0]);
+    commit();
+    assert_eq!(hits(&lab, &pipeline("two")), ["note", "read"]);
 }
 
 #[test]

@@ -43,14 +43,21 @@ class Builder(unittest.TestCase):
         resource = dag.to_resource()
         self.assertEqual((resource["kind"], resource["spec"]["workingDir"]), ("Pipeline", "sub"))
 
+    def test_a_program_needs_no_model(self) -> None:
+        with Graph("bare", agent_defaults={"kimi": {"budget": {"usd": 1}}}) as dag:
+            for name in ["codex", "claude", "kimi"]:
+                agent(name, task_id=name, prompt="Begin.")
+        self.assertEqual([node.model for node in dag.to_spec().nodes], [None] * 3)
+
     def test_newer_kinds_and_fields_pass_through(self) -> None:
         with Graph("newer") as dag:
-            approval(task_id="gate", prompt="Go?", when="true")
-            fanout(pipeline("other", task_id="call", inputs={"a": 1}), "nodes.a.json", limit=3, as_="file")
-        gate, call = dag.to_payload()["nodes"]
+            ask = approval(task_id="gate", prompt="Go?", when="true")
+            other = pipeline("other", task_id="call", inputs={"a": 1})
+            ask >> fanout(other, "nodes.gate.json", limit=3, as_="file")
+        gate, call = dag.to_resource()["spec"]["nodes"]
         self.assertEqual((gate["agent"], gate["when"]), ("approval", "true"))
         self.assertEqual(call["pipeline"], {"name": "other", "inputs": {"a": 1}})
-        self.assertEqual(call["fanout"], {"as": "file", "items": "nodes.a.json", "limit": 3})
+        self.assertEqual(call["fanout"], {"as": "file", "items": "nodes.gate.json", "limit": 3})
 
     def test_mistakes_name_their_cause(self) -> None:
         self.assertRaisesRegex(RuntimeError, "inside `with Graph", step, "a")

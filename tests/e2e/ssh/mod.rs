@@ -35,6 +35,7 @@ fn one_host_serves_the_example_many_nodes_logins_and_a_fleet() {
     let first = installed();
     nodes_share_one_connection(&lab, &sshd);
     fields_have_their_meaning(&lab, &sshd);
+    edits_and_notes_travel_both_ways(&lab);
     a_login_is_lent_only_when_asked(&lab);
     a_fleet_files_a_finding(&lab, &sshd);
     assert_eq!((first.len(), installed()), (1, first));
@@ -60,6 +61,19 @@ fn nodes_share_one_connection(lab: &Lab, sshd: &Sshd) {
     let before = sshd.connection_count();
     assert_eq!(lab.run(&pipeline)["status"], "completed");
     assert_eq!(sshd.connection_count(), before + 1);
+}
+
+fn edits_and_notes_travel_both_ways(lab: &Lab) {
+    let target = json!({"remote_workdir": "~/copied"});
+    let mut pipeline = on_host(&json!([
+        {"id": "a", "prompt": "echo 1 >n; echo SCRATCHBOARD: noted", "target": target},
+        {"id": "b", "depends_on": ["a"], "start_from": ["a"], "target": target,
+         "prompt": "echo 2 >>n; ls ~/copied; tail -1 $AGENTFLOW_SCRATCHBOARD"},
+    ]));
+    (pipeline["use_worktree"], pipeline["scratchboard"]) = (true.into(), true.into());
+    let last = lab.run(&pipeline)["nodes"]["b"].take();
+    assert_eq!(last["output"], "- noted", "{last:#}");
+    assert_has(last["diff"].as_str().unwrap(), &["+++ b/n\n@@ -0,0 +1,2 @@\n+1\n+2\n"]);
 }
 
 fn fields_have_their_meaning(lab: &Lab, sshd: &Sshd) {

@@ -82,16 +82,8 @@ impl Graph {
         part.map(|part| &part.graph)
     }
 
-    /// The graph of one round, which runs `spec` in place of its own. It is shown as a Pipeline that starts nothing.
+    /// The graph of one round, which runs `spec` in place of its own.
     pub fn variant(&self, spec: PipelineSpec) -> Result<Arc<Self>, Vec<Problem>> {
-        let spec = PipelineSpec {
-            trigger: None,
-            history_limit: None,
-            report: None,
-            notify: None,
-            suspend: None,
-            ..spec
-        };
         Self::build(&self.name, spec)
     }
 

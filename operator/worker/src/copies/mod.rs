@@ -84,9 +84,7 @@ struct Lease {
 impl Attempt {
     /// The worker on a remote machine makes the copy there.
     pub(crate) fn needs_copy(&self) -> bool {
-        let task = &self.launch.task;
-        task.use_worktree
-            && !matches!(task.target.kind, Some(TargetKind::Ssh | TargetKind::Ec2 | TargetKind::Ecs))
+        self.launch.task.use_worktree && !self.launch.task.target.is_remote()
     }
 
     /// The pipeline's directory, or its counterpart in the attempt's copy.
