@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{card, column};
 use crate::conformance::pipeline;
-use crate::support::{Lab, gate, kill};
+use crate::support::{Lab, assert_has, gate, kill};
 
 const TEST: &str = "pipelines/default/test";
 
@@ -128,4 +128,19 @@ fn a_run_is_approved_stopped_retried_and_run_again() {
     console.try_get("pipelines/default/callee/run").refuses(409, "has no run");
     assert_eq!(column(&console.get("objects?search=TES")["items"], "name"), json!(["test"]));
     assert_eq!(console.get("objects")["total"], 2);
+}
+
+#[test]
+fn a_node_with_a_private_copy_shows_its_diff() {
+    let lab = Lab::new();
+    let console = lab.console("");
+    let setup =
+        "git init -q && git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first";
+    assert!(lab.program("sh").args(["-c", setup]).status().unwrap().success());
+    let node = json!({"id": "edit", "useWorktree": true, "prompt": "echo added > new.txt"});
+    console.apply(&pipeline("test", json!({"nodes": [node]})));
+    assert_eq!(console.ended(TEST)["phase"], "Completed");
+    let diff = console.get(&format!("{TEST}/text?node=edit&stream=diff"));
+    assert_has(diff["text"].as_str().unwrap(), &["+++ b/new.txt", "+added"]);
+    assert_eq!(console.get(&format!("{TEST}/node?node=edit"))["attempts"][0]["bytes"]["diff"], diff["size"]);
 }
