@@ -8,6 +8,8 @@ use crate::check::Report;
 use crate::{Agent, Counts, Node, PipelineSpec, Settings, Spend, Templated, Tools, suggest};
 
 const MAX_ROUNDS: u32 = 100;
+/// Checking an edit takes time for each pair of them.
+const MAX_ENTRIES: usize = 1000;
 
 /// An agent that can edit a pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -73,6 +75,11 @@ impl PipelineSpec {
         Self { optimizer: None, n_run: None, optimize_nodes: None, ..self.clone() }
     }
 
+    /// The manifest of a Pipeline with this spec and `name`.
+    pub fn manifest(&self, name: &str) -> std::io::Result<String> {
+        crate::manifest::to_yaml(&crate::Pipeline::new(name, self.clone()))
+    }
+
     /// The pipeline of its optimizer alone, if it has rounds. The prompt is made when that is launched.
     pub fn optimizer_pipeline(&self) -> Option<Self> {
         let agent = self.optimizer.filter(|_| self.rounds() > 1)?.into();
@@ -127,10 +134,10 @@ pub(crate) fn check(spec: &PipelineSpec, report: &mut Report) {
     });
     if spec.rounds() > 1 {
         let report = &mut report.key("nRun");
-        report.add("is not executed yet");
         report.require(spec.optimizer.is_some(), "needs an `optimizer`, such as `optimizer: codex`");
+        let message =
+            format!("cannot be above 1 with more than {MAX_ENTRIES} entries in `nodes`; use `fanout`");
+        report.require(spec.nodes.len() <= MAX_ENTRIES, &message);
         report.require(spec.template != Some(true), "cannot be above 1 in a workflow");
-        let message = "cannot be above 1 where nodes file findings, as every round would file its own";
-        report.require(!spec.files_findings(), message);
     }
 }
