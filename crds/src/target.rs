@@ -197,8 +197,10 @@ pub struct NonLocal {
     pub snapshot: Option<bool>,
     /// ECS: the cluster. Defaults to `agentflow`.
     pub cluster: Option<String>,
-    /// ECS: what to build the image from.
+    /// ECS: a Dockerfile to build the image from.
     pub dockerfile: Option<String>,
+    /// ECS: the role that pulls a private image.
+    pub execution_role: Option<String>,
     /// ECS: CPU units. Defaults to `"1024"`.
     pub cpu: Option<String>,
     /// ECS: memory in MiB. Defaults to `"2048"`.

@@ -1,0 +1,114 @@
+//! A machine's life, whichever service has it.
+
+use std::fmt;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use crate::names::{KEPT, SNAPSHOT, tag};
+use crate::query::{Done, Query};
+use crate::scripts::Boot;
+use crate::{Account, Error, Names, Plan, Polling, Site};
+
+/// What was just made may be missing from a list for a moment.
+const LISTING_LAG: Duration = Duration::from_secs(3);
+
+/// An instance or a task.
+#[derive(Debug)]
+pub struct Machine {
+    /// An instance's id, or a task's ARN.
+    pub(crate) id: String,
+    /// Absent on EC2.
+    pub(crate) cluster: Option<String>,
+    /// Its security group, if that is ours.
+    pub(crate) group: Option<String>,
+}
+
+/// How a machine is, by AWS's word.
+#[derive(Debug, PartialEq, Eq)]
+pub enum State {
+    /// It has no address yet.
+    Starting,
+    /// It has this address.
+    Running(Ipv4Addr),
+    /// It will not answer again. The text goes after its name.
+    Ended(String),
+}
+
+impl Machine {
+    /// The id of its security group, if that is ours.
+    pub fn own_group(&self) -> Option<&str> {
+        self.group.as_deref()
+    }
+}
+
+impl fmt::Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.cluster.is_some() { "task" } else { "instance" };
+        write!(f, "the {kind} {}", self.id.rsplit('/').next().unwrap_or_default())
+    }
+}
+
+impl Account {
+    /// Whatever comes of this, [`end`](Self::end) and [`tidy`](Self::tidy) undo it.
+    pub async fn launch(&self, plan: &Plan, names: &Names, boot: &Boot<'_>) -> Result<Machine, Error> {
+        match plan {
+            Plan::Ec2(instance) => self.run_instance(instance, names, boot).await,
+            Plan::Ecs(task) => self.run_task(task, names, boot).await,
+        }
+    }
+
+    /// Asks how it is.
+    pub async fn state(&self, machine: &Machine) -> Result<State, Error> {
+        match &machine.cluster {
+            None => self.instance_state(&machine.id).await,
+            Some(cluster) => self.task_state(cluster, &machine.id).await,
+        }
+    }
+
+    /// Keeps an instance, and its security group, from every later [`end`](Self::end) and [`tidy`](Self::tidy).
+    pub async fn keep(&self, machine: &Machine) -> Result<(), Error> {
+        self.mark([&machine.id].into_iter().chain(&machine.group), KEPT).await
+    }
+
+    /// Has [`end`](Self::end) save an image of an instance, with the machine's name.
+    pub async fn save_at_end(&self, machine: &Machine) -> Result<(), Error> {
+        self.mark([&machine.id].into_iter(), SNAPSHOT).await
+    }
+
+    async fn mark(&self, ids: impl Iterator<Item = &String>, key: &str) -> Result<(), Error> {
+        let query = Query::new("CreateTags").list("ResourceId", ids).tags("Tag", &[tag(key, "true")]);
+        self.ec2(query).await.map(|Done {}| ())
+    }
+
+    /// Stops the bill for each machine whose name starts with `prefix`. Where one `may_exist`, it looks for a while.
+    pub async fn end(&self, site: &Site, prefix: &str, may_exist: bool) -> Result<(), Error> {
+        let polling = Polling::new(LISTING_LAG);
+        loop {
+            let has_found = match &site.cluster {
+                None => self.end_instances(prefix).await?,
+                Some(cluster) => self.stop_tasks(cluster, prefix).await?,
+            };
+            if has_found || !may_exist || !polling.again().await {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Removes what was made for those machines. It waits until they have let go of it.
+    pub async fn tidy(&self, site: &Site, prefix: &str) -> Result<(), Error> {
+        let repository = async { if site.has_repository { self.remove_repository(prefix).await } else { Ok(()) } };
+        let definitions = async { if site.cluster.is_some() { self.remove_definitions(prefix).await } else { Ok(()) } };
+        let (repository, definitions, groups) = futures::join!(repository, definitions, self.remove_groups(prefix));
+        repository.and(definitions).and(groups)
+    }
+
+    /// Both, for machines whose worker is gone.
+    pub async fn sweep(&self, site: &Site, prefix: &str) -> Result<(), Error> {
+        match self.end(site, prefix, true).await {
+            // Only the image has failed.
+            Err(error @ Error::Unfit(_)) => self.tidy(site, prefix).await.and(Err(error)),
+            Err(error) => Err(error),
+            Ok(()) => self.tidy(site, prefix).await,
+        }
+    }
+}
