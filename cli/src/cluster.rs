@@ -111,6 +111,12 @@ pub(crate) enum PodRole {
     },
     Unpack,
     Reaper,
+    Sweep {
+        #[arg(long, value_parser = from_json::<agentflow_aws::Site>)]
+        site: Box<agentflow_aws::Site>,
+        #[arg(long)]
+        prefix: String,
+    },
     Keeper(Worker),
     Worker(Worker),
 }
@@ -167,7 +173,8 @@ pub(crate) fn pod(role: PodRole) -> Result<Ended> {
         PodRole::Ask { url, reference, question } => pod::ask(url, reference, &question)?,
         PodRole::Unpack => pod::unpack()?,
         PodRole::Reaper => block_on(agentflow_cluster::run_reaper())?,
-        PodRole::Keeper(_) => block_on(pod::run_keeper())?,
+        PodRole::Sweep { site, prefix } => block_on(pod::sweep(&site, &prefix))?,
+        PodRole::Keeper(Worker { id, .. }) => block_on(pod::run_keeper(id))?,
         PodRole::Worker(Worker { id, hub, hub_name, ephemeral, pod }) => {
             block_on(pod::run_worker(id, hub, hub_name, ephemeral, pod.map(|pod| *pod)))?;
         }

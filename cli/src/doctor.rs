@@ -1,5 +1,6 @@
 //! Says what this machine has and lacks, and how to get what it lacks.
 
+mod aws;
 #[cfg(target_os = "linux")]
 mod guests;
 mod hosts;

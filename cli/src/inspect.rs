@@ -1,5 +1,6 @@
 //! Shows an expanded graph and its launches. Variables appear by name only, as their values may be secret.
 
+mod aws;
 mod flow;
 mod guest;
 mod machine;
@@ -43,6 +44,8 @@ struct Inspected {
     target: Option<guest::Guest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     machine: Option<machine::Machine>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    aws: Option<aws::Rented>,
     /// What its target is trusted with.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<&'static str>,
@@ -90,6 +93,7 @@ impl Inspected {
             warnings: task.target.non_local.as_deref().map(warnings).unwrap_or_default(),
             target: guest::Guest::of(&task.target),
             machine: machine::Machine::of(&task.target),
+            aws: aws::Rented::of(&task.target),
             model: task.model,
             tools: is_agent.then_some(task.tools),
             grants: Vec::new(),
@@ -124,6 +128,7 @@ impl Inspected {
             ("restarts", self.on_failure_restart.join(", ")),
             ("target", self.target.as_ref().map(guest::Guest::text).unwrap_or_default()),
             ("target", self.machine.as_ref().map(machine::Machine::text).unwrap_or_default()),
+            ("target", self.aws.as_ref().map(aws::Rented::text).unwrap_or_default()),
             ("warning", self.warnings.join("\n")),
             ("cwd", self.cwd.clone()),
             ("shell", self.shell.clone().unwrap_or_default()),
@@ -147,6 +152,8 @@ fn warnings(target: &agentflow_crds::NonLocal) -> Vec<&'static str> {
     let all = [
         (target.inherit_credentials, "it can read your login files"),
         (target.forward_credentials, "on a login, it gets a copy of yours"),
+        (target.terminate.map(|it| !it), "its instance is left running, and billed"),
+        (target.snapshot, "it leaves an image, which is billed"),
         (target.privileged, "it is privileged, and so not isolated"),
         (target.mount_docker_daemon, "it has Docker's socket, which amounts to root on this machine"),
     ];

@@ -5,7 +5,7 @@ use serde_json::Value;
 use strum::VariantArray;
 
 use crate::check::Report;
-use crate::{Agent, FreeForm, TargetKind, Task, suggest};
+use crate::{Agent, FreeForm, Task, suggest};
 
 const NOT_YET: &str = "is not executed yet";
 
@@ -78,9 +78,6 @@ pub(crate) fn tuned_agent(name: &str) -> String {
 }
 
 pub(crate) fn task(task: &Task, report: &mut Report) {
-    if let Some(kind) = task.target.kind.filter(|kind| matches!(kind, TargetKind::Ec2 | TargetKind::Ecs)) {
-        report.key("target").key("kind").add(format!("target `{kind}` {NOT_YET}"));
-    }
     report.key("schedule").require(task.schedule.is_none(), NOT_YET);
 }
 

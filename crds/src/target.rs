@@ -59,8 +59,15 @@ impl Target {
 
     /// `remoteWorkdir`, as a path that is absolute or starts with `~`.
     pub fn remote_workdir(&self) -> Option<PathBuf> {
-        let dir = Path::new(self.non_local.as_ref()?.remote_workdir.as_ref()?);
+        // A new machine's user could seldom make the local path.
+        let usual = matches!(self.kind, Some(TargetKind::Ec2 | TargetKind::Ecs)).then_some("workspace");
+        let dir = Path::new(self.non_local.as_ref().and_then(|it| it.remote_workdir.as_deref()).or(usual)?);
         Some(if dir.starts_with("~") { dir.into() } else { Path::new("~").join(dir) })
+    }
+
+    /// The name of the machine that it shares with other nodes.
+    pub fn shared(&self) -> Option<&String> {
+        self.non_local.as_ref()?.shared.as_ref()
     }
 
     /// The name of the Secret with which it is reached.
@@ -184,11 +191,11 @@ pub struct NonLocal {
     pub username: Option<String>,
     /// SSH, EC2: the private key.
     pub identity_file: Option<String>,
-    /// SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user's configuration.
+    /// SSH: a Secret with `ssh-privatekey` and `known_hosts`. EC2, ECS: one with AWS's variables.
     pub secret_ref: Option<SecretName>,
-    /// SSH: the working directory. Defaults to the local path.
+    /// SSH, EC2, ECS: the working directory. Defaults to the local path, or on AWS to `~/workspace`.
     pub remote_workdir: Option<String>,
-    /// SSH: lends the caller's login to an agent that runs on one.
+    /// SSH, EC2, ECS: lends the caller's login to an agent that runs on one.
     pub forward_credentials: Option<bool>,
     /// EC2, ECS: the region. Defaults to `us-east-1`.
     pub region: Option<String>,

@@ -33,7 +33,7 @@ pub(crate) struct Limits {
 }
 
 /// The variables that the runs of a triggered object get.
-const STANDING: [&str; 23] = [
+const STANDING: [&str; 29] = [
     "PATH",
     "HOME",
     "USER",
@@ -53,6 +53,12 @@ const STANDING: [&str; 23] = [
     "GIT_SSL_CAINFO",
     "GIT_CONFIG_GLOBAL",
     "SSH_AUTH_SOCK",
+    "AWS_PROFILE",
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_ENDPOINT_URL",
+    "AWS_CA_BUNDLE",
+    "AWS_EC2_METADATA_DISABLED",
     "DOCKER_HOST",
     "DOCKER_CONFIG",
     "DOCKER_CONTEXT",

@@ -268,6 +268,7 @@ fn end_remains(log: &Path, worker: &str) {
     kill_remains_of(worker);
     remove_containers_of(worker, log.parent().unwrap_or(log));
     agentflow_worker::disarm_repositories(log.parent().unwrap_or(log));
+    agentflow_worker::remove_machines_of(worker, log.parent().unwrap_or(log));
 }
 
 /// Waits until nothing is left of a worker, and says how it ended.

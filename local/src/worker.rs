@@ -60,6 +60,7 @@ pub fn run_keeper(home: &Home, worker: &WorkerId) -> io::Result<()> {
         agentflow_worker::keep(command.args(["local", "worker"]).arg(home.path()).arg(worker.to_string()))?;
     agentflow_worker::remove_containers_of(&worker.to_string(), &home.workers(&worker.run));
     agentflow_worker::disarm_repositories(&home.workers(&worker.run));
+    agentflow_worker::remove_machines_of(&worker.to_string(), &home.workers(&worker.run));
     writeln!(io::stdout(), "{FAREWELL} {status}")
 }
 
@@ -68,6 +69,7 @@ pub async fn run_worker(home: Home, worker: &WorkerId) -> io::Result<()> {
     let assignment: Assignment = durable::read_json(&Assignment::path(&home, worker))?;
     assignment.limits.adopt();
     let (scratch, commit) = (home.workers(&worker.run), assignment.enter()?);
+    let machine = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
     let config = Config {
         id: worker.to_string(),
         scratch: scratch.clone(),
@@ -75,6 +77,7 @@ pub async fn run_worker(home: Home, worker: &WorkerId) -> io::Result<()> {
         token: None,
         commit,
         ephemeral_workspace: false,
+        installation: format!("{}:{}", machine.trim(), home.path().display()),
         pod: None,
     };
     agentflow_worker::serve(config, Host { home, scratch }).await

@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, clippy::print_stderr, reason = "tests")]
 
 mod agents;
+mod aws;
 mod biller;
 mod budgets;
 mod builtin;

@@ -32,6 +32,7 @@ struct Needs {
     /// Each with its pipeline's directory.
     vms: Vec<(NonLocal, Option<PathBuf>)>,
     hosts: Vec<super::hosts::Host>,
+    rentals: Vec<super::aws::Rental>,
     /// Of what only this file needs.
     checks: Vec<Check>,
 }
@@ -71,6 +72,7 @@ pub(super) async fn checks(file: &Path, has_store: bool) -> Result<Vec<Check>> {
         checks.extend(machine::codex_sandbox().await);
     }
     checks.extend(super::hosts::checks(&needs.hosts).await);
+    checks.extend(super::aws::checks(&needs.rentals).await);
     checks.extend(needs.checks);
     Ok(checks)
 }
@@ -127,6 +129,8 @@ impl Needs {
             self.add_target(&task, dir.as_deref());
             let host = super::hosts::Host::of(&task, &environment, dir.as_deref());
             self.hosts.extend(host.filter(|it| !self.hosts.contains(it)));
+            let rental = super::aws::Rental::of(&task, &environment, dir.as_deref());
+            self.rentals.extend(rental.filter(|it| !self.rentals.contains(it)));
             let caps = Caps::of(&budgets_within(spec, part), id, task.agent);
             let route = environment.route(&task);
             let route = route.and_then(|route| enforceable(spec, &task, &route, &caps).map(|()| route));

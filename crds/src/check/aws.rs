@@ -23,7 +23,9 @@ pub(super) fn fields(target: &NonLocal, report: &mut Report) {
         }
     }
     for (key, id, prefix) in [("ami", &target.ami, "ami-"), ("subnetId", &target.subnet_id, "subnet-")] {
-        id.iter().for_each(|it| resource(it, prefix, &mut report.key(key)));
+        if let Some(id) = id {
+            resource(id, prefix, &mut report.key(key));
+        }
     }
     let lists = [
         ("securityGroupIds", &target.security_group_ids, "sg-"),
@@ -38,12 +40,21 @@ pub(super) fn fields(target: &NonLocal, report: &mut Report) {
             report.add(format!("must be `codex`, `claude`, `pi` or `kimi`{}", suggest(name, INSTALLABLE)));
         }
     });
-    for (key, text) in [("shared", &target.shared), ("keyName", &target.key_name), ("dockerfile", &target.dockerfile), ("image", &target.image)] {
-        text.iter().for_each(|text| report.key(key).not_blank(text));
+    for (key, text) in [
+        ("shared", &target.shared),
+        ("keyName", &target.key_name),
+        ("dockerfile", &target.dockerfile),
+        ("image", &target.image),
+    ] {
+        if let Some(text) = text {
+            report.key(key).not_blank(text);
+        }
     }
     let is_path = target.dockerfile.as_ref().is_none_or(|it| !it.contains('\n'));
     report.key("dockerfile").require(is_path, "must be the path of a Dockerfile, not its text");
-    report.key("dockerfile").require(target.dockerfile.is_none() || target.image.is_none(), "cannot go with `image`");
+    report
+        .key("dockerfile")
+        .require(target.dockerfile.is_none() || target.image.is_none(), "cannot go with `image`");
     let fits = target.user_data.as_ref().is_none_or(|it| it.len() <= MAX_USER_DATA_BYTES);
     report.key("userData").require(fits, "must be at most 9 KiB");
 }

@@ -1,5 +1,6 @@
 //! The rules that a spec must keep, as far as they need no I/O.
 
+mod aws;
 mod budget;
 mod docker;
 pub(crate) mod messages;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Report, docker, mounts, remote, vm};
+use super::{Report, aws, docker, mounts, remote, vm};
 use crate::overlay::fields;
 use crate::{NonLocal, ShellWrapper, Target, TargetKind};
 
@@ -33,11 +33,13 @@ fn fields_of(kind: TargetKind) -> &'static [&'static str] {
         ],
         TargetKind::Ec2 => &[
             "region", "ami", "instanceType", "keyName", "identityFile", "securityGroupIds", "subnetId",
-            "username", "installAgents", "userData", "spot", "terminate", "snapshot", "shared",
+            "username", "installAgents", "userData", "spot", "terminate", "snapshot", "shared", "secretRef",
+            "remoteWorkdir", "forwardCredentials",
         ],
         TargetKind::Ecs => &[
             "region", "cluster", "image", "dockerfile", "cpu", "memory", "subnets", "securityGroups",
-            "assignPublicIp", "installAgents", "shared",
+            "assignPublicIp", "installAgents", "shared", "executionRole", "secretRef", "remoteWorkdir",
+            "forwardCredentials",
         ],
     }
 }
@@ -77,7 +79,8 @@ pub(super) fn target(target: &Target, report: &mut Report) {
             vm::vm(target, report);
         }
         TargetKind::Ssh => required("host", &target.host),
-        TargetKind::Local | TargetKind::Pod | TargetKind::Ec2 | TargetKind::Ecs => {}
+        TargetKind::Ec2 | TargetKind::Ecs => aws::fields(target, report),
+        TargetKind::Local | TargetKind::Pod => {}
     }
     // It is a bare argument of another program, which must not take it for an option.
     let is_word =

@@ -20,8 +20,13 @@ const USUAL_TRIES: u32 = 10;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 const LONGEST_POLL: Duration = Duration::from_secs(5);
-const THROTTLES: [&str; 5] =
-    ["RequestLimitExceeded", "RequestThrottled", "Throttling", "ThrottlingException", "TooManyRequestsException"];
+const THROTTLES: [&str; 5] = [
+    "RequestLimitExceeded",
+    "RequestThrottled",
+    "Throttling",
+    "ThrottlingException",
+    "TooManyRequestsException",
+];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Service {
@@ -68,7 +73,13 @@ impl Account {
         let profile = SharedConfig::new().load(&context).await.map_err(|it| no_credentials(&it))?;
         let signer = Signer::new(context.clone(), Sources, RequestSigner::new("ec2", region));
         signer.credential_for(None).await.map_err(|it| no_credentials(&it))?;
-        Ok(Self { region: region.into(), context, signer, tries, endpoint: profile.endpoint_url().map(Into::into) })
+        Ok(Self {
+            region: region.into(),
+            context,
+            signer,
+            tries,
+            endpoint: profile.endpoint_url().map(Into::into),
+        })
     }
 
     pub(crate) fn url(&self, service: Service) -> String {
@@ -127,7 +138,13 @@ impl Account {
         }
     }
 
-    async fn send(&self, service: Service, action: &'static str, body: Bytes, tries: u32) -> Result<Bytes, Error> {
+    async fn send(
+        &self,
+        service: Service,
+        action: &'static str,
+        body: Bytes,
+        tries: u32,
+    ) -> Result<Bytes, Error> {
         let request = http::Request::post(self.url(service))
             .header("x-amz-content-sha256", hex::encode(digest(&SHA256, &body)));
         let request = match service.prefix {
@@ -143,7 +160,11 @@ impl Account {
         signer.sign(&mut head, None).await.map_err(|it| no_credentials(&it))?;
         let response = self.context.http_send(http::Request::from_parts(head, body)).await;
         let response = response.map_err(|error| Error::Unanswered { action, cause: error.to_string() })?;
-        if response.status().is_success() { Ok(response.into_body()) } else { Err(refusal(action, &response, tries)) }
+        if response.status().is_success() {
+            Ok(response.into_body())
+        } else {
+            Err(refusal(action, &response, tries))
+        }
     }
 }
 
@@ -151,7 +172,8 @@ pub(crate) fn refusal(action: &'static str, response: &http::Response<Bytes>, tr
     let (status, body) = (response.status(), &**response.body());
     let said = serde_json::from_slice(body).ok();
     let said = said.or_else(|| quick_xml::de::from_reader::<_, Refusals>(body).ok()?.first());
-    let Refusal { code, message } = said.unwrap_or_else(|| Refusal { code: status.to_string(), ..Refusal::default() });
+    let Refusal { code, message } =
+        said.unwrap_or_else(|| Refusal { code: status.to_string(), ..Refusal::default() });
     let code = code.rsplit('#').next().unwrap_or_default().to_owned();
     // What follows is a kilobyte that only another call can read.
     let message = message.split(" Encoded authorization failure message").next().unwrap_or_default().into();

@@ -20,8 +20,13 @@ use ring::{digest, hmac};
 use serde::{Deserialize, Serialize};
 
 /// What counts of a target's Secret.
-pub const SECRET_KEYS: [&str; 5] =
-    ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL", "AWS_MAX_ATTEMPTS"];
+pub const SECRET_KEYS: [&str; 5] = [
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_ENDPOINT_URL",
+    "AWS_MAX_ATTEMPTS",
+];
 const CALL_PATIENCE: Duration = Duration::from_mins(1);
 
 /// The environment that says who calls AWS, and by which way.
@@ -37,11 +42,15 @@ impl fmt::Debug for Variables {
 impl Variables {
     /// Those of this process, under the keys of a target's Secret.
     pub fn with_secret(secret: &BTreeMap<String, Vec<u8>>) -> Self {
-        let own = std::env::vars_os().filter_map(|(name, it)| name.into_string().ok().zip(it.into_string().ok()));
+        let own =
+            std::env::vars_os().filter_map(|(name, it)| name.into_string().ok().zip(it.into_string().ok()));
         Self::of(own, secret)
     }
 
-    pub(crate) fn of(own: impl Iterator<Item = (String, String)>, secret: &BTreeMap<String, Vec<u8>>) -> Self {
+    pub(crate) fn of(
+        own: impl Iterator<Item = (String, String)>,
+        secret: &BTreeMap<String, Vec<u8>>,
+    ) -> Self {
         let matters = |name: &str| {
             name.starts_with("AWS_")
                 || name.to_uppercase().ends_with("_PROXY")
@@ -53,7 +62,9 @@ impl Variables {
         let given = secret.iter().filter(|(name, _)| SECRET_KEYS.contains(&name.as_str()));
         all.extend(given.map(|(name, value)| (name.clone(), String::from_utf8_lossy(value).into())));
         // A Secret that was made from a file ends with a newline.
-        all.values_mut().for_each(|value| value.truncate(value.trim_end().len()));
+        for value in all.values_mut() {
+            value.truncate(value.trim_end().len());
+        }
         Self(all)
     }
 
@@ -67,7 +78,10 @@ impl Variables {
         all.extend(self.get("AWS_CA_BUNDLE").map(|path| ("SSL_CERT_FILE".into(), path.into())));
         let system = System { network: Network::new(&all).into(), variables: self.clone().into() };
         Context::new()
-            .with_env(StaticEnv { home_dir: self.get("HOME").map(Into::into), envs: all.into_iter().collect() })
+            .with_env(StaticEnv {
+                home_dir: self.get("HOME").map(Into::into),
+                envs: all.into_iter().collect(),
+            })
             .with_crypto(system.clone())
             .with_file_read(system.clone())
             .with_command_execute(system.clone())
@@ -136,9 +150,14 @@ impl CommandExecute for System {
     async fn command_execute<'a>(&'a self, program: &'a str, args: &'a [&'a str]) -> Result<CommandOutput> {
         let mut command = tokio::process::Command::new(program);
         command.args(args).envs(&self.variables.0).stdin(Stdio::null()).kill_on_drop(true);
-        let ran = tokio::time::timeout(CALL_PATIENCE, command.output()).await.unwrap_or_else(|it| Err(it.into()));
+        let ran =
+            tokio::time::timeout(CALL_PATIENCE, command.output()).await.unwrap_or_else(|it| Err(it.into()));
         let output = ran.map_err(|error| Error::unexpected(format!("cannot run `{program}`: {error}")))?;
-        Ok(CommandOutput { status: output.status.code().unwrap_or(-1), stdout: output.stdout, stderr: output.stderr })
+        Ok(CommandOutput {
+            status: output.status.code().unwrap_or(-1),
+            stdout: output.stdout,
+            stderr: output.stderr,
+        })
     }
 }
 

@@ -74,7 +74,12 @@ impl Described {
 }
 
 impl Account {
-    pub(crate) async fn run_instance(&self, plan: &Instance, names: &Names, boot: &Boot<'_>) -> Result<Machine, Error> {
+    pub(crate) async fn run_instance(
+        &self,
+        plan: &Instance,
+        names: &Names,
+        boot: &Boot<'_>,
+    ) -> Result<Machine, Error> {
         let image = self.image(plan.ami.as_deref()).await?;
         let group = self.group_unless(&plan.security_group_ids, plan.subnet_id.as_ref(), names).await?;
         // Without a subnet, EC2 picks a zone that has the instance type.
@@ -96,7 +101,9 @@ impl Account {
         // An image may say that its volumes outlive the instance.
         let query = (1..).zip(image.volumes()).fold(query, |query, (number, device)| {
             let each = format!("BlockDeviceMapping.{number}");
-            query.with(format!("{each}.DeviceName"), device).with(format!("{each}.Ebs.DeleteOnTermination"), "true")
+            query
+                .with(format!("{each}.DeviceName"), device)
+                .with(format!("{each}.Ebs.DeleteOnTermination"), "true")
         });
         let made = self.ec2::<Reservation>(query).await?.instances_set.item.pop();
         let made = made.ok_or_else(|| Error::Unfit("RunInstances made no instance".into()))?;

@@ -68,7 +68,8 @@ pub(crate) fn ending(task: &Value) -> Option<String> {
     if container["exitCode"] == NO_SSHD {
         return Some("has no sshd, and could not install one; add OpenSSH's server to its image".into());
     }
-    let reasons: Vec<_> = [&task["stoppedReason"], &container["reason"]].into_iter().filter_map(Value::as_str).collect();
+    let reasons: Vec<_> =
+        [&task["stoppedReason"], &container["reason"]].into_iter().filter_map(Value::as_str).collect();
     let status = container["exitCode"].as_i64().map(|code| format!(", status {code}")).unwrap_or_default();
     let has_stopped = task["desiredStatus"] == "STOPPED" || task["lastStatus"] == "STOPPED";
     has_stopped.then(|| format!("has stopped ({}{status})", reasons.join(": ")))
@@ -80,7 +81,12 @@ impl Account {
     }
 
     /// The texts under `field`, from all pages.
-    async fn list(&self, action: &'static str, mut request: Value, field: &str) -> Result<Vec<String>, Error> {
+    async fn list(
+        &self,
+        action: &'static str,
+        mut request: Value,
+        field: &str,
+    ) -> Result<Vec<String>, Error> {
         let mut all = Vec::new();
         loop {
             let mut page = self.ecs(action, request.clone()).await?;
@@ -92,10 +98,19 @@ impl Account {
         }
     }
 
-    pub(crate) async fn run_task(&self, plan: &Task, names: &Names, boot: &Boot<'_>) -> Result<Machine, Error> {
+    pub(crate) async fn has_cluster(&self, name: &str) -> Result<bool, Error> {
+        Ok(self.ecs("DescribeClusters", json!({"clusters": [name]})).await?["clusters"][0]["status"]
+            == "ACTIVE")
+    }
+
+    pub(crate) async fn run_task(
+        &self,
+        plan: &Task,
+        names: &Names,
+        boot: &Boot<'_>,
+    ) -> Result<Machine, Error> {
         let cluster = &plan.cluster;
-        let found = self.ecs("DescribeClusters", json!({"clusters": [cluster]})).await?;
-        if found["clusters"][0]["status"] != "ACTIVE" {
+        if !self.has_cluster(cluster).await? {
             self.ecs("CreateCluster", json!({"clusterName": cluster})).await?;
         }
         let mut subnets = plan.subnets.clone();
@@ -134,9 +149,13 @@ impl Account {
             return Ok(State::Ended(why));
         }
         let mut details = items(&task["attachments"]).flat_map(|it| items(&it["details"]));
-        let interface = details.find(|it| it["name"] == "networkInterfaceId").and_then(|it| it["value"].as_str());
-        let Some(interface) = interface.filter(|_| task["lastStatus"] == "RUNNING") else { return Ok(State::Starting) };
-        let found = self.ec2(Query::new("DescribeNetworkInterfaces").list("NetworkInterfaceId", [interface])).await;
+        let interface =
+            details.find(|it| it["name"] == "networkInterfaceId").and_then(|it| it["value"].as_str());
+        let Some(interface) = interface.filter(|_| task["lastStatus"] == "RUNNING") else {
+            return Ok(State::Starting);
+        };
+        let found =
+            self.ec2(Query::new("DescribeNetworkInterfaces").list("NetworkInterfaceId", [interface])).await;
         let found: Option<Interfaces> = Error::allow(found, "InvalidNetworkInterfaceID.NotFound")?;
         let address = found.and_then(|mut it| it.network_interface_set.item.pop()).and_then(|it| {
             it.association.and_then(|it| it.public_ip).unwrap_or(it.private_ip_address).parse().ok()
@@ -145,16 +164,23 @@ impl Account {
     }
 
     async fn families(&self, prefix: &str) -> Result<Vec<String>, Error> {
-        self.list("ListTaskDefinitionFamilies", json!({"familyPrefix": prefix, "status": "ACTIVE"}), "families").await
+        self.list(
+            "ListTaskDefinitionFamilies",
+            json!({"familyPrefix": prefix, "status": "ACTIVE"}),
+            "families",
+        )
+        .await
     }
 
     /// Says whether there were any.
     pub(crate) async fn stop_tasks(&self, cluster: &str, prefix: &str) -> Result<bool, Error> {
         let mut has_found = false;
         for family in self.families(prefix).await? {
-            let tasks = self.list("ListTasks", json!({"cluster": cluster, "family": family}), "taskArns").await;
+            let tasks =
+                self.list("ListTasks", json!({"cluster": cluster, "family": family}), "taskArns").await;
             for task in Error::allow(tasks, "ClusterNotFoundException")?.unwrap_or_default() {
-                self.ecs("StopTask", json!({"cluster": cluster, "task": task, "reason": "Its work is over"})).await?;
+                self.ecs("StopTask", json!({"cluster": cluster, "task": task, "reason": "Its work is over"}))
+                    .await?;
                 has_found = true;
             }
         }
@@ -163,7 +189,10 @@ impl Account {
 
     pub(crate) async fn remove_definitions(&self, prefix: &str) -> Result<(), Error> {
         for family in self.families(prefix).await? {
-            for id in self.list("ListTaskDefinitions", json!({"familyPrefix": family}), "taskDefinitionArns").await? {
+            for id in self
+                .list("ListTaskDefinitions", json!({"familyPrefix": family}), "taskDefinitionArns")
+                .await?
+            {
                 self.ecs("DeregisterTaskDefinition", json!({"taskDefinition": id})).await?;
                 self.ecs("DeleteTaskDefinitions", json!({"taskDefinitions": [id]})).await?;
             }

@@ -54,7 +54,8 @@ impl Account {
     /// This one, or else those of the default VPC. There is at least one.
     pub(crate) async fn subnets(&self, id: Option<&String>) -> Result<Vec<Subnet>, Error> {
         let query = Query::new("DescribeSubnets");
-        let query = if id.is_some() { query.list("SubnetId", id) } else { query.filter("default-for-az", "true") };
+        let query =
+            if id.is_some() { query.list("SubnetId", id) } else { query.filter("default-for-az", "true") };
         let found = self.ec2::<Subnets>(query).await?.subnet_set.item;
         let lack = "the region has no default VPC; name a subnet in the target";
         if found.is_empty() { Err(Error::Unfit(lack.into())) } else { Ok(found) }

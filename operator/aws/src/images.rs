@@ -80,9 +80,13 @@ impl Account {
         Error::allow(made, "InvalidAMIName.Duplicate")?;
         let polling = Polling::new(SAVING_PATIENCE);
         loop {
-            let found = self.newest(Query::new("DescribeImages").list("Owner", ["self"]).filter("name", name)).await?;
+            let found = self
+                .newest(Query::new("DescribeImages").list("Owner", ["self"]).filter("name", name))
+                .await?;
             match found.filter(|it| it.image_state != "pending") {
-                Some(image) if image.image_state != "available" => return Err(Error::Unfit(image.state_reason.message)),
+                Some(image) if image.image_state != "available" => {
+                    return Err(Error::Unfit(image.state_reason.message));
+                }
                 None if polling.again().await => {}
                 _ => return Ok(()),
             }

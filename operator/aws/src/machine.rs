@@ -57,6 +57,18 @@ impl Account {
         }
     }
 
+    /// Looks up what a launch would start from, and makes nothing. The result is for people.
+    pub async fn probe(&self, plan: &Plan) -> Result<String, Error> {
+        let (subnet, found) = match plan {
+            Plan::Ec2(it) => (it.subnet_id.as_ref(), self.image(it.ami.as_deref()).await?.image_id),
+            Plan::Ecs(it) => {
+                let verb = if self.has_cluster(&it.cluster).await? { "exists" } else { "will be made" };
+                (it.subnets.first(), format!("the cluster {verb}"))
+            }
+        };
+        self.subnets(subnet).await.map(|_| format!("{plan}: {found}"))
+    }
+
     /// Asks how it is.
     pub async fn state(&self, machine: &Machine) -> Result<State, Error> {
         match &machine.cluster {
@@ -96,9 +108,12 @@ impl Account {
 
     /// Removes what was made for those machines. It waits until they have let go of it.
     pub async fn tidy(&self, site: &Site, prefix: &str) -> Result<(), Error> {
-        let repository = async { if site.has_repository { self.remove_repository(prefix).await } else { Ok(()) } };
-        let definitions = async { if site.cluster.is_some() { self.remove_definitions(prefix).await } else { Ok(()) } };
-        let (repository, definitions, groups) = futures::join!(repository, definitions, self.remove_groups(prefix));
+        let repository =
+            async { if site.has_repository { self.remove_repository(prefix).await } else { Ok(()) } };
+        let definitions =
+            async { if site.cluster.is_some() { self.remove_definitions(prefix).await } else { Ok(()) } };
+        let (repository, definitions, groups) =
+            futures::join!(repository, definitions, self.remove_groups(prefix));
         repository.and(definitions).and(groups)
     }
 

@@ -32,6 +32,8 @@ pub struct Instance {
     pub security_group_ids: Vec<String>,
     pub subnet_id: Option<String>,
     pub username: String,
+    /// Not shown, as it may hold a secret.
+    #[serde(skip)]
     pub user_data: Option<String>,
     pub spot: bool,
 }
@@ -94,7 +96,8 @@ impl Plan {
     /// `None` for a target of another kind.
     pub fn of(target: &Target) -> Option<Self> {
         let kind = target.kind.filter(|it| matches!(it, TargetKind::Ec2 | TargetKind::Ecs))?;
-        let (it, or) = (fields(target), |text: Option<String>, default: &str| text.unwrap_or_else(|| default.into()));
+        let (it, or) =
+            (fields(target), |text: Option<String>, default: &str| text.unwrap_or_else(|| default.into()));
         let region = or(it.region, "us-east-1");
         Some(if kind == TargetKind::Ec2 {
             Self::Ec2(Instance {
@@ -118,7 +121,9 @@ impl Plan {
                 cluster: or(it.cluster, "agentflow"),
                 image,
                 dockerfile: it.dockerfile,
-                execution_role: it.execution_role.or_else(|| is_private.then(|| "ecsTaskExecutionRole".into())),
+                execution_role: it
+                    .execution_role
+                    .or_else(|| is_private.then(|| "ecsTaskExecutionRole".into())),
                 cpu: or(it.cpu, "1024"),
                 memory: or(it.memory, "2048"),
                 subnets: it.subnets.unwrap_or_default(),
@@ -152,7 +157,12 @@ impl Plan {
     pub fn difference(&self, other: &Self) -> Option<String> {
         let [ours, theirs] = [self, other].map(|it| serde_json::json!(it));
         let differs = |field: &&String| ours[*field] != theirs[*field];
-        [&"kind".to_owned()].into_iter().chain(ours.as_object()?.keys()).find(differs).cloned()
+        [&"kind".to_owned()]
+            .into_iter()
+            .chain(ours.as_object()?.keys())
+            .find(differs)
+            .cloned()
+            .or_else(|| (self != other).then(|| "userData".into()))
     }
 }
 
@@ -160,7 +170,8 @@ impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Ec2(Instance { region, ami, instance_type, spot, .. }) => {
-                let (ami, market) = (ami.as_deref().unwrap_or("Ubuntu 24.04"), if *spot { "spot " } else { "" });
+                let (ami, market) =
+                    (ami.as_deref().unwrap_or("Ubuntu 24.04"), if *spot { "spot " } else { "" });
                 write!(f, "ec2 {market}{instance_type} from {ami} in {region}")
             }
             Self::Ecs(Task { region, cluster, image, dockerfile, cpu, memory, .. }) => {

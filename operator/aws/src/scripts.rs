@@ -48,7 +48,8 @@ fn dir(machine: &str) -> String {
 }
 
 fn script(variables: &[(&str, &str)], parts: &[&str]) -> String {
-    let assign = |(name, value): &(&str, &str)| format!("{name}={}\n", shlex::try_quote(value).unwrap_or_default());
+    let assign =
+        |(name, value): &(&str, &str)| format!("{name}={}\n", shlex::try_quote(value).unwrap_or_default());
     let lines = parts.iter().flat_map(|it| it.split_inclusive('\n')).map(str::trim_start);
     let lines = lines.filter(|line| !line.starts_with('#')).map(String::from);
     variables.iter().map(assign).chain(lines).collect()
@@ -80,7 +81,8 @@ impl Boot<'_> {
     pub(crate) fn container_command(&self) -> String {
         let (dir, minutes, status) = (dir(self.machine), ABANDONED_MINUTES.to_string(), NO_SSHD.to_string());
         let client_key = self.client_key.unwrap_or_default();
-        let variables = [("dir", &*dir), ("minutes", &minutes), ("no_sshd", &status), ("client_key", client_key)];
+        let variables =
+            [("dir", &*dir), ("minutes", &minutes), ("no_sshd", &status), ("client_key", client_key)];
         script(&variables, &[WATCH, ADD_PACKAGES, include_str!("scripts/container.sh")])
     }
 }
@@ -97,7 +99,11 @@ pub fn keep(machine: &str) -> String {
 
 /// Prints what [`Greeting::read`] reads.
 pub fn greet(machine: &str) -> String {
-    format!("{} && echo \"agentflow: ${{SSH_CLIENT%% *}} $(cat {}/host_key.pub)\"", beat(machine), dir(machine))
+    format!(
+        "{} && echo \"agentflow: ${{SSH_CLIENT%% *}} $(cat {}/host_key.pub)\"",
+        beat(machine),
+        dir(machine)
+    )
 }
 
 /// What a machine says first.

@@ -13,7 +13,8 @@ fn plan(target: Value) -> Plan {
 }
 
 fn variables(own: &[(&str, &str)], secret: &[(&str, &str)]) -> Variables {
-    let secret: BTreeMap<_, _> = secret.iter().map(|(name, it)| ((*name).into(), it.as_bytes().into())).collect();
+    let secret: BTreeMap<_, _> =
+        secret.iter().map(|(name, it)| ((*name).into(), it.as_bytes().into())).collect();
     let own = own.iter().chain(&[("AWS_EC2_METADATA_DISABLED", "true")]);
     Variables::of(own.map(|(name, it)| ((*name).into(), (*it).into())), &secret)
 }
@@ -27,8 +28,13 @@ fn machines_get_the_agents_that_the_tests_run() {
 
 #[test]
 fn the_longest_user_data_fits() {
-    let Plan::Ec2(instance) = plan(json!({"kind": "ec2", "userData": "x".repeat(9 << 10), "username": "u".repeat(32)})) else { unreachable!() };
-    let (names, host_key, client_key) = (Names::new("here", "run-1-w1", "a"), "k".repeat(520), "k".repeat(81));
+    let Plan::Ec2(instance) =
+        plan(json!({"kind": "ec2", "userData": "x".repeat(9 << 10), "username": "u".repeat(32)}))
+    else {
+        unreachable!()
+    };
+    let (names, host_key, client_key) =
+        (Names::new("here", "run-1-w1", "a"), "k".repeat(520), "k".repeat(81));
     let boot = Boot { machine: &names.machine, host_key: &host_key, client_key: Some(&client_key) };
     assert!(boot.user_data(&instance).len() <= 16 << 10);
 }
@@ -76,10 +82,18 @@ fn refusals_are_told_from_what_may_pass() {
     };
     for (status, body, expected) in [
         (403, xml("UnauthorizedOperation"), "AWS refused Act (UnauthorizedOperation): No & no."),
-        (500, xml("InsufficientInstanceCapacity"), "AWS refused Act (InsufficientInstanceCapacity): No & no."),
+        (
+            500,
+            xml("InsufficientInstanceCapacity"),
+            "AWS refused Act (InsufficientInstanceCapacity): No & no.",
+        ),
         (503, xml("RequestLimitExceeded"), "AWS throttled Act (RequestLimitExceeded) in each of 3 tries"),
         (500, xml("InternalError"), "AWS did not answer Act: InternalError No & no."),
-        (400, r#"{"__type": "a.b#ClientException", "message": "No."}"#.into(), "AWS refused Act (ClientException): No."),
+        (
+            400,
+            r#"{"__type": "a.b#ClientException", "message": "No."}"#.into(),
+            "AWS refused Act (ClientException): No.",
+        ),
         (502, "<html>".into(), "AWS did not answer Act: 502 Bad Gateway"),
     ] {
         let response = http::Response::builder().status(status).body(body.into()).unwrap();

@@ -1,6 +1,7 @@
 //! What runs inside a worker's Pod.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::net::SocketAddr;
 use std::os::unix::ffi::OsStrExt;
@@ -9,6 +10,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, fs, io};
 
+use agentflow_aws::{Account, Site, Variables};
 use agentflow_controllers::blocking;
 use agentflow_hub::durable::{self, At};
 use agentflow_worker::{Config, Dial, Pod, TOKEN_VARIABLE};
@@ -41,6 +43,7 @@ const BIN_DIR: &str = "/agentflow/bin";
 /// Below the volume's root, which belongs to root, and which git would therefore distrust.
 const CHECKOUT_DIR: &str = "/workspace/repo";
 const COMMIT_FILE: &str = "/agentflow/commit";
+const TERMINATION_LOG: &str = "/dev/termination-log";
 const UNPACKED_FILE: &str = "/agentflow/unpacked";
 
 const DIAL_PATIENCE: Duration = Duration::from_secs(3);
@@ -67,7 +70,7 @@ pub fn ask(url: String, reference: Option<String>, question: &agentflow_crds::Gi
     let source = agentflow_crds::GitSource { url, reference, secret_ref: None };
     let answer =
         agentflow_worker::ask_git(&source, question, env::vars_os().collect(), keys.transpose()?.as_ref());
-    Ok(fs::write("/dev/termination-log", answer.map_err(|why| anyhow!(why))?)?)
+    Ok(fs::write(TERMINATION_LOG, answer.map_err(|why| anyhow!(why))?)?)
 }
 
 /// Makes the workspace from a ConfigMap's keys, unless an earlier worker has. A mount has only links, and is read-only.
@@ -88,8 +91,27 @@ pub fn unpack() -> Result<()> {
     Ok(fs::write(UNPACKED_FILE, "")?)
 }
 
-/// The Pod's first process. When it leaves, the kernel ends all others.
-pub async fn run_keeper() -> Result<()> {
+/// Removes from AWS the machines whose names start with `prefix`, and says so where the kubelet shows it.
+pub async fn sweep(site: &Site, prefix: &str) -> Result<()> {
+    let account = Account::open(&Variables::with_secret(&BTreeMap::new()), &site.region).await?;
+    account.sweep(site, prefix).await?;
+    Ok(fs::write(TERMINATION_LOG, "removed")?)
+}
+
+/// The first process of the Pod of the worker `id`. When it leaves, the kernel ends all others.
+pub async fn run_keeper(id: String) -> Result<()> {
+    let kept = keep_worker().await;
+    if agentflow_worker::has_machines(&id, SCRATCH_DIR.as_ref()) {
+        blocking(move || {
+            agentflow_worker::kill_descendants();
+            agentflow_worker::remove_machines_of(&id, SCRATCH_DIR.as_ref());
+        })
+        .await;
+    }
+    kept
+}
+
+async fn keep_worker() -> Result<()> {
     // Nodes run as the same user, and could otherwise read the token from this environment.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     let mut terminated = signal(SignalKind::terminate())?;
@@ -132,6 +154,7 @@ pub async fn run_worker(
         token: Some(variable(TOKEN_VARIABLE)?),
         commit,
         ephemeral_workspace,
+        installation: host.clone(),
         pod,
     };
     Ok(agentflow_worker::serve(config, Hub { address, host, tls, name, dials: Cell::new(0) }).await?)

@@ -77,7 +77,10 @@ impl Environment {
     /// The keys with which a task's target is reached.
     pub fn target_secret(&self, task: &Task) -> Variables {
         let secret = task.target.secret().and_then(|name| self.referenced.get(&(Kind::Secret, name.clone())));
-        let wanted = secret.into_iter().flatten().filter(|(key, _)| TARGET_KEYS.contains(&key.as_str()));
+        let wanted = secret
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| TARGET_KEYS.contains(&key.as_str()) || key.starts_with("AWS_"));
         wanted.map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 

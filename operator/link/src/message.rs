@@ -128,6 +128,8 @@ pub enum ToWorker {
     Ack(AttemptId),
     /// From a worker to its guest, about the connection with this number.
     Tunnel(u64, Tunnel),
+    /// No more launches will come for the `shared` machine of this name.
+    Release(String),
     /// The run is over.
     Shutdown,
 }

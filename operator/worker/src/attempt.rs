@@ -88,6 +88,9 @@ impl Attempt {
         if self.launch.task.target.kind == Some(TargetKind::Ssh) {
             return Ok(Box::pin(crate::remote::ssh::run(self, prompt, cancelled)).await);
         }
+        if let Some(plan) = agentflow_aws::Plan::of(&self.launch.task.target) {
+            return Ok(Box::pin(crate::aws::run(self, plan, prompt, cancelled)).await);
+        }
         let outcome = self.run_here(prompt, cancelled.clone()).await?;
         Ok(self.account_for_files(outcome, cancelled).await)
     }

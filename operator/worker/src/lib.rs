@@ -1,6 +1,7 @@
 //! Runs attempts through executors, and holds their results until the hub has them.
 
 mod attempt;
+mod aws;
 mod builtin;
 mod calls;
 mod checkout;
@@ -29,6 +30,7 @@ mod turns;
 #[cfg(target_os = "linux")]
 mod vm;
 
+pub use aws::{has_machines, remove_machines_of};
 pub use checkout::{ask_git, checkout, mounted_keys};
 pub use docker::{
     CONTAINER_UNSTARTED, DEFAULT_IMAGE, DockerAccess, WORKER_LABEL, empty_directory, probe_docker,
@@ -38,7 +40,7 @@ pub use guest::{install_program, serve_guest};
 pub use host::{Permission, Pod, disarm_repositories};
 pub use keeper::{exit_code, keep, reap_until};
 pub use probe::can_confine;
-pub use processes::{WORKER_VARIABLE, kill_remains_of, raise_file_limit};
+pub use processes::{WORKER_VARIABLE, kill_descendants, kill_remains_of, raise_file_limit};
 pub use remote::{probe_ssh, run_remote_keeper, run_remote_worker};
 pub use session::{Config, Dial, serve};
 #[cfg(target_os = "linux")]

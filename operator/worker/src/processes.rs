@@ -115,7 +115,7 @@ fn kill_all(mut find: impl FnMut(&[Process]) -> HashSet<Identity>) {
 }
 
 /// Kills everything below this process.
-pub(crate) fn kill_descendants() {
+pub fn kill_descendants() {
     kill_all(|all| with_descendants(all, |process| process.parent.cast_unsigned() == std::process::id()));
 }
 

@@ -51,6 +51,8 @@ pub struct Config {
     pub commit: Option<String>,
     /// Whether the current directory is a workspace that goes with this worker.
     pub ephemeral_workspace: bool,
+    /// Names the store or the operator, in the tags of what it makes on AWS.
+    pub installation: String,
     /// Present in a cluster.
     pub pod: Option<Pod>,
 }
@@ -217,6 +219,7 @@ impl Worker {
                     });
                 }
                 ToWorker::Interrupt(id) => self.held.get(&id).into_iter().for_each(|it| it.turns.interrupt()),
+                ToWorker::Release(name) => self.host.leases.release(&name),
                 ToWorker::Shutdown => return Ok(()),
             }
         }
@@ -247,6 +250,7 @@ impl Worker {
         if self.held.contains_key(&id) {
             return;
         }
+        self.host.leases.book(&launch);
         // Its edits may have gone with the last worker, and the conversation would not know. A lead is told.
         let is_lead = launch.member.as_ref().is_some_and(|member| member.is_lead);
         launch.resume.take_if(|_| !is_lead && self.edits.is_some() && launch.task.tools == Tools::ReadWrite);

@@ -1,14 +1,22 @@
 # The first process of a machine: machine.sh DIRECTORY ADDRESS instance|container [COMMAND]...
 #
-# Tests and nodes meet in /mnt, which is DIRECTORY's parent. With a file `mute` there no sshd starts, with `bare` none
-# is installed, and with `hurry` a minute takes a moment.
+# Tests and nodes meet in /mnt, which is DIRECTORY's parent. With a file `bare` there it has no sshd, and with `hurry`
+# a minute takes a moment.
 set -e
 own=/mnt/$(basename "$1") address=$2 kind=$3
 mount --bind "$(dirname "$1")" /mnt
+server=$(realpath "$(dirname "$0")/../../../target/tools/ssh/bin/sshd")
 shift 3
 cd /
 [ "${address%%.*}" = 127 ] || ip address replace "$address/32" dev lo
-for dir in /run /home /root /tmp /usr/local /var/lib /var/log; do mount -t tmpfs -o mode=755 machine $dir; done
+mount -t tmpfs -o mode=755 machine /run
+# The server knows its helpers by their paths, which may lie below what is hidden.
+tools=${server%/bin/sshd}
+mkdir /run/tools
+mount --bind "$tools" /run/tools
+for dir in /home /root /tmp /usr/local /var/lib /var/log; do mount -t tmpfs -o mode=755 machine $dir; done
+mkdir -p "$tools"
+mount --bind /run/tools "$tools"
 chmod 1777 /tmp
 mkdir -p /run/sshd /usr/local/bin /home/ubuntu
 for dir in etc usr/sbin; do
@@ -18,20 +26,25 @@ done
 rm -f /etc/ssh/ssh_host_*
 sed -i '/^ubuntu:/d; /^sshd:/d' /etc/passwd
 printf '%s\n' 'ubuntu:*:4242:4242::/home/ubuntu:/bin/bash' 'sshd:*:4243:4243::/run/sshd:/bin/false' >>/etc/passwd
-chown ubuntu /home/ubuntu /usr/local/bin
+[ ! -e /mnt/key.pub ] || install -D /mnt/key.pub /home/ubuntu/.ssh/authorized_keys
+# The program under test is large, and so is sent once for each user.
+mkdir -p /mnt/cache/ubuntu /mnt/cache/root
+ln -s /mnt/cache/ubuntu /home/ubuntu/.cache
+ln -s /mnt/cache/root /root/.cache
+chown -R ubuntu /home/ubuntu /usr/local/bin /mnt/cache/ubuntu
 
 stub() {
     printf '#!/bin/sh\n%s\n' "$2" >"/usr/local/bin/$1"
     chmod 755 "/usr/local/bin/$1"
 }
 # Machines share a network.
-stub sshd "exec $SSHD -o ListenAddress=$address \"\$@\""
+stub sshd "exec $server -o ListenAddress=$address \"\$@\""
 mv /usr/local/bin/sshd /usr/sbin/sshd
 [ ! -e /mnt/bare ] || rm /usr/sbin/sshd
 stub apt-get 'exit 100'
 stub sudo 'shift; exec "$@"'
 stub node 'exit 0'
-stub npm 'for word; do case $word in @*) echo "$word" >>/mnt/installed ;; esac; done; [ ! -e /mnt/no-registry ]'
+stub npm 'for word; do case $word in @*) echo "$word" >>/mnt/installed ;; esac; done'
 stub sleep '[ "$1" = 60 ] || exec /bin/sleep "$@"; until [ -e /mnt/hurry ]; do /bin/sleep 0.2; done'
 
 if [ "$kind" = container ]; then
@@ -41,7 +54,7 @@ fi
 stub poweroff 'kill 1'
 trap exit TERM
 stub cloud-init 'until [ -e /run/booted ]; do /bin/sleep 0.1; done; [ ! -e /run/failed ]'
-stub systemctl '[ ! -e /mnt/mute ] || exit 0; /usr/sbin/sshd -f /dev/null -E /var/log/sshd'
+stub systemctl '/usr/sbin/sshd -f /dev/null -E /var/log/sshd'
 # An RSA key takes long to make.
 touch /etc/ssh/ssh_host_rsa_key.pub
 echo unused >/etc/ssh/ssh_host_rsa_key

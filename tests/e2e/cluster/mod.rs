@@ -3,6 +3,7 @@
 mod access;
 mod agents;
 mod applying;
+mod aws;
 mod chart;
 mod deletion;
 mod dns;

@@ -2,6 +2,7 @@
 
 mod agents;
 mod boundaries;
+mod ecs;
 mod endings;
 mod fields;
 mod privileged;

@@ -53,11 +53,16 @@ fn tasks(graph: &Graph, position: usize) -> impl Iterator<Item = Arc<Task>> {
     graph.distinct_nodes(position).map(|node| graph.task(node))
 }
 
+/// Each task that a run may come to.
+pub(super) fn all_tasks(graph: &Graph) -> impl Iterator<Item = Arc<Task>> {
+    let graphs = graph.parts().iter().map(|part| &*part.graph).chain([graph.sample()]);
+    graphs.flat_map(|graph| (0..graph.declarations().len()).flat_map(|at| tasks(graph, at)))
+}
+
 impl Executors {
     pub(super) fn for_run(&self, namespace: &str, graph: &Graph) -> Equipment<'_> {
-        let graphs = graph.parts().iter().map(|part| &*part.graph).chain([graph.sample()]);
-        let all = graphs.flat_map(|graph| (0..graph.declarations().len()).flat_map(|at| tasks(graph, at)));
-        let needed = all.flat_map(|task| Permission::needed_by(&task.target)).map(|(_, it)| it).collect();
+        let needed =
+            all_tasks(graph).flat_map(|task| Permission::needed_by(&task.target)).map(|(_, it)| it).collect();
         let allowed = self.allow.iter().filter(|(_, names)| names.iter().any(|name| name == namespace));
         let pod = Pod {
             namespace: namespace.into(),

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::PodLauncher;
 use super::executors::all_tasks;
-use super::manifest::{errand_pod, literal};
+use super::manifest::{Errand, errand_pod, literal};
 
 /// Leaves time to save an image, and to wait until a security group is let go.
 const GRACE_SECONDS: u32 = 25 * 60;
@@ -37,8 +37,11 @@ pub(super) fn refusal(graph: &Graph) -> Option<Problem> {
 /// Each with the Secret that reaches it.
 fn sites(order: &Order) -> BTreeSet<(Site, Option<String>)> {
     let (graph, state) = (&order.run.graph, order.run.state());
-    let launched = graph.nodes().filter(|node| state.progress.attempts(*node) > 0).map(|node| graph.task(node));
-    launched.filter_map(|task| Some((Plan::of(&task.target)?.site(), task.target.secret().cloned()))).collect()
+    let launched =
+        graph.nodes().filter(|node| state.progress.attempts(*node) > 0).map(|node| graph.task(node));
+    launched
+        .filter_map(|task| Some((Plan::of(&task.target)?.site(), task.target.secret().cloned())))
+        .collect()
 }
 
 impl PodLauncher {
@@ -50,13 +53,18 @@ impl PodLauncher {
         }
         for (site, secret) in sites(order) {
             let prefix = format!("--prefix={}", Names::prefix(&order.worker.to_string()));
-            let command = ["agentflow", "pod", "sweep", &prefix, &literal(&format!("--site={}", json!(site)))];
+            let command =
+                ["agentflow", "pod", "sweep", &prefix, &literal(&format!("--site={}", json!(site)))];
             let variable = |name, key| json!({"name": key, "valueFrom": {"secretKeyRef": {"name": name, "key": key, "optional": true}}});
-            let env: Vec<_> = secret.iter().flat_map(|name| SECRET_KEYS.map(|key| variable(name, key))).collect();
+            let env: Vec<_> =
+                secret.iter().flat_map(|name| SECRET_KEYS.map(|key| variable(name, key))).collect();
             let container = json!({"name": "worker", "command": command, "env": env});
-            let mut pod = errand_pod(&self.0.settings, &order.owner, Some(order.run.graph.spec()), ("sweep", "sweeper"), &self.0.asker, container, None);
+            let workers = order.run.graph.spec().workers.clone().map(|it| it.pod);
+            let errand = Errand { name: "aws", component: "sweeper", workers, container, volume: None };
+            let mut pod = errand_pod(&self.0.settings, &order.owner, &self.0.asker, errand);
             allow_for_machines(&mut pod, &order.run.graph);
-            if let Err(why) = self.run_errand(&order.owner, &pod, "remove machines").await {
+            if let Err(why) = self.run_errand(&order.owner, &pod, ("remove them", "was to remove them")).await
+            {
                 cause = format!(
                     "{cause}; its machines in {} end themselves after {ABANDONED_MINUTES} minutes, since {why}",
                     site.region

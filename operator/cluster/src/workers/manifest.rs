@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use agentflow_controllers::{Order, Units};
-use agentflow_crds::{GitQuestion, GitSource, Resource, SecretName, Workspace};
+use agentflow_crds::{GitQuestion, GitSource, PodSettings, Resource, SecretName, Workspace};
 use agentflow_worker::{Permission, TOKEN_VARIABLE};
 use serde_json::{Map, Value, json};
 
@@ -16,7 +16,7 @@ pub(super) const RUN_LABEL: &str = Units::RUN_LABEL;
 pub(super) const OWNER_LABEL: &str = "agentflow.dev/owner";
 /// The worker's number.
 pub(super) const WORKER_LABEL: &str = "agentflow.dev/worker";
-/// The name of a Pod that asks a repository.
+/// The name of a Pod on an [`Errand`].
 pub(super) const QUESTION_LABEL: &str = "agentflow.dev/question";
 /// Stands for the operator's process that made such a Pod.
 pub(super) const ASKER_LABEL: &str = "agentflow.dev/asker";
@@ -34,7 +34,7 @@ pub(super) struct Manifests<'a> {
 }
 
 /// Keeps the kubelet from reading `$(NAME)` in an argument as a variable.
-fn literal(text: &str) -> String {
+pub(super) fn literal(text: &str) -> String {
     text.replace('$', "$$")
 }
 
@@ -168,6 +168,7 @@ impl Manifests<'_> {
         let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": merged([settings.into(), confinement(), own])});
         if self.order.node.is_none() {
             self.equipment().fit(&mut pod);
+            super::machines::allow_for_machines(&mut pod, &self.order.run.graph);
         }
         pod
     }
@@ -242,20 +243,41 @@ pub(super) fn question_pod(
     question: &GitQuestion,
     asker: &str,
 ) -> Value {
-    let name = format!("{}-git-{:016x}", Units::name_part(owner.name()), fastrand::u64(..));
     let workers = owner.work().and_then(|spec| spec.workers.clone()).map(|it| it.pod);
+    let container = on_repository("worker", &["ask".into(), format!("--question={}", json!(question))], git);
+    let volume = git.secret_ref.as_ref().map(git_volume);
+    errand_pod(
+        settings,
+        owner,
+        asker,
+        Errand { name: "git", component: "trigger", workers, container, volume },
+    )
+}
+
+/// One command of ours, which runs with a tenant's rights.
+pub(super) struct Errand {
+    /// A part of its Pod's name.
+    pub(super) name: &'static str,
+    pub(super) component: &'static str,
+    pub(super) workers: Option<PodSettings>,
+    pub(super) container: Value,
+    pub(super) volume: Option<Value>,
+}
+
+pub(super) fn errand_pod(settings: &Settings, owner: &Resource, asker: &str, errand: Errand) -> Value {
+    let Errand { name, component, workers, container, volume } = errand;
+    let name = format!("{}-{name}-{:016x}", Units::name_part(owner.name()), fastrand::u64(..));
     let mut spec = merged([json!(settings.worker_defaults), json!(workers)]);
     let resources = spec.remove("resources");
     spec.retain(|name, _| !CONTAINER_SETTINGS.contains(&name.as_str()));
     spec.insert("imagePullSecrets".into(), json!(settings.worker_defaults.image_pull_secrets));
     let ours = json!({"image": settings.image, "imagePullPolicy": "IfNotPresent", "resources": resources});
-    let asking = on_repository("worker", &["ask".into(), format!("--question={}", json!(question))], git);
     let volumes = ["agentflow", "home", "tmp", "workspace"].map(|name| json!({"name": name, "emptyDir": {}}));
-    let volumes: Vec<_> = volumes.into_iter().chain(git.secret_ref.as_ref().map(git_volume)).collect();
-    let own = json!({"volumes": volumes, "containers": [merged([base(false), ours, asking])]});
+    let volumes: Vec<_> = volumes.into_iter().chain(volume).collect();
+    let own = json!({"volumes": volumes, "containers": [merged([base(false), ours, container])]});
     let labels = json!({
         "app.kubernetes.io/name": "agentflow",
-        "app.kubernetes.io/component": "trigger",
+        "app.kubernetes.io/component": component,
         OWNER_LABEL: owner.uid(),
         QUESTION_LABEL: name,
         ASKER_LABEL: asker,

@@ -2,6 +2,7 @@
 
 mod executors;
 mod fate;
+mod machines;
 mod manifest;
 mod questions;
 #[cfg(test)]
@@ -185,6 +186,7 @@ impl Launcher for PodLauncher {
             .chain(forbidden_providers(graph, &settings.origins))
             .chain(forbidden_recipients(graph, &settings.recipients))
             .chain(unequipped)
+            .chain(machines::refusal(graph))
             .collect()
     }
 
@@ -206,6 +208,7 @@ impl Launcher for PodLauncher {
         // A task, so that a creation is never dropped half-way.
         tokio::spawn(async move {
             let Some(cause) = this.follow(&order, &sender).await else { return };
+            let cause = this.remove_machines(&order, cause).await;
             let is_wanted = order.run.state().workers.contains_key(&order.worker.number);
             if is_wanted && sender.send(News::Gone(cause.clone())).is_ok() {
                 this.tell(&order, EventType::Warning, "WorkerLost", &cause);

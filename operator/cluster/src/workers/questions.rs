@@ -11,6 +11,7 @@ use agentflow_crds::{GitQuestion, GitSource, Kind, Resource};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::runtime::watcher::Event;
+use serde_json::Value;
 
 use super::manifest::{ASKER_LABEL, OWNER_LABEL, QUESTION_LABEL, question_pod};
 use super::{PodLauncher, fate};
@@ -44,20 +45,30 @@ impl PodLauncher {
                 .await;
         }
         let pod = question_pod(&self.0.settings, owner, &source, &question, &self.0.asker);
+        self.run_errand(owner, &pod, ("ask git", "asked git")).await
+    }
+
+    /// Returns the Pod's answer. The words say what it is to do, and what it did.
+    pub(super) async fn run_errand(
+        &self,
+        owner: &Resource,
+        pod: &Value,
+        (to_do, did): (&str, &str),
+    ) -> Result<String, String> {
         let name = pod["metadata"]["name"].as_str().unwrap_or_default();
         let (pods, labels) = (self.api::<Pod>(owner), format!("{OWNER_LABEL}={}", owner.uid()));
         // Those that an earlier operator has left.
         api::delete_labelled(&pods, &format!("{labels},{ASKER_LABEL},{ASKER_LABEL}!={}", self.0.asker)).await;
         let asked = async {
-            let created = api::insist(|| api::create(&pods, &pod)).await;
-            created.map_err(|error| format!("cannot create a Pod to ask git: {}", api::explain(&error)))?;
+            let created = api::insist(|| api::create(&pods, pod)).await;
+            created.map_err(|error| format!("cannot create a Pod to {to_do}: {}", api::explain(&error)))?;
             answer_of(pods.clone(), name).await
         };
         let answer = tokio::time::timeout(PATIENCE, asked).await;
         api::delete_labelled(&pods, &format!("{labels},{QUESTION_LABEL}={name}")).await;
         let answer = answer.unwrap_or_else(|_| Err(format!("the Pod {name} did not answer")));
         // Without its name, so that the same fault is not written to the status again.
-        answer.map_err(|cause| cause.replace(name, "that asked git"))
+        answer.map_err(|cause| cause.replace(name, &format!("that {did}")))
     }
 
     async fn keys_of(

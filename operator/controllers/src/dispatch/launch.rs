@@ -94,6 +94,7 @@ impl Dispatcher {
         if let Some(message) = self.lacks_funds(node, billing) {
             return self.finish(node, Outcome::failed(Reason::BudgetExhausted, message));
         }
+        self.note_sharing(node, &task);
         let remote = self.remote(&task, prompt.as_ref().ok(), &environment);
         let ready = prompt.and_then(|prompt| {
             self.send_artifacts(worker, &prompt).map(|()| prompt.bytes).map_err(|error| error.to_string())

@@ -9,6 +9,7 @@ mod launch;
 mod reach;
 mod remote;
 mod rounds;
+mod sharing;
 mod silence;
 mod turn;
 mod workers;
@@ -74,6 +75,8 @@ pub(crate) struct Dispatcher {
     /// What keeps each worker from starting.
     waiting: BTreeMap<u32, String>,
     silent_since: BTreeMap<u32, Timestamp>,
+    /// Each `shared` machine that a worker holds, with a node that may yet use it.
+    sharing: BTreeMap<String, NodeIx>,
     /// Why the run fails once its running attempts have ended.
     doom: Option<(Reason, String)>,
     stop_deadline: Option<Timestamp>,
@@ -101,6 +104,7 @@ impl Dispatcher {
             files_dir,
             waiting: BTreeMap::new(),
             silent_since: BTreeMap::new(),
+            sharing: BTreeMap::new(),
             wish: Wish::default(),
             references: None,
             links: BTreeMap::new(),
@@ -153,6 +157,7 @@ impl Dispatcher {
             self.tend_fleet()?;
             self.launch_ready()?;
         }
+        self.release_machines();
         match self.ending()? {
             Some(mut ending) => {
                 if let Some(why) = self.wish.superseded.clone().filter(|_| ending.phase == Phase::Cancelled) {

@@ -1,6 +1,6 @@
 //! Tells workers when no more nodes will come to a `shared` machine.
 
-use agentflow_crds::{Agent, Task};
+use agentflow_crds::Task;
 use agentflow_link::ToWorker;
 use agentflow_plan::{NodeIx, NodeStatus};
 
@@ -17,11 +17,14 @@ impl Dispatcher {
     pub(super) fn release_machines(&mut self) {
         for (name, witness) in std::mem::take(&mut self.sharing) {
             // The last node holds longest, so that this seldom looks at more than one.
-            let earlier = (0..self.run().graph.size() as usize).rev().filter_map(|it| self.run().graph.node(it));
+            let earlier =
+                (0..self.run().graph.size() as usize).rev().filter_map(|it| self.run().graph.node(it));
             let witness = [witness].into_iter().chain(earlier).find(|node| self.may_come(*node, &name));
             match witness {
                 Some(witness) => _ = self.sharing.insert(name, witness),
-                None => self.outbox.extend(self.links.keys().map(|it| (*it, ToWorker::Release(name.clone()).into()))),
+                None => self
+                    .outbox
+                    .extend(self.links.keys().map(|it| (*it, ToWorker::Release(name.clone()).into()))),
             }
         }
     }
@@ -29,11 +32,12 @@ impl Dispatcher {
     /// Whether `node` may yet lead to a launch on the machine `name`.
     fn may_come(&self, node: NodeIx, name: &String) -> bool {
         let status = self.run().state().progress.status(node);
-        if status.is_terminal() {
+        if status.phase().is_terminal() {
             return false;
         }
         let task = self.run().graph.task(node);
-        let starts_others = task.agent == Agent::Pipeline || task.schedule.is_some() || !task.on_failure_restart.is_empty();
-        starts_others || task.target.shared() == Some(name) && (status != NodeStatus::Running || task.retries > 0)
+        let starts_others = task.schedule.is_some() || !task.on_failure_restart.is_empty();
+        starts_others
+            || task.target.shared() == Some(name) && (status != NodeStatus::Running || task.retries > 0)
     }
 }

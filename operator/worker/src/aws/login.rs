@@ -32,7 +32,8 @@ impl KeyPair {
             let read = |name| fs::read_to_string(dir.path().join(name));
             Ok(Self { private: read("key")?, public: read("key.pub")?.trim().into() })
         };
-        made.await.map_err(|error| refused(format!("cannot run `ssh-keygen`, of the OpenSSH client: {error}")))
+        made.await
+            .map_err(|error| refused(format!("cannot run `ssh-keygen`, of the OpenSSH client: {error}")))
     }
 }
 
@@ -44,7 +45,13 @@ pub(super) struct Login {
 }
 
 impl Login {
-    pub(super) fn new(address: Ipv4Addr, user: &str, identity: Identity, host_key: &str, scratch: Arc<Path>) -> Self {
+    pub(super) fn new(
+        address: Ipv4Addr,
+        user: &str,
+        identity: Identity,
+        host_key: &str,
+        scratch: Arc<Path>,
+    ) -> Self {
         let destination = Destination {
             host: address.to_string(),
             port: None,
@@ -65,7 +72,15 @@ impl Login {
         let keys = tempfile::tempdir_in(&self.scratch).map_err(unstarted)?;
         let line = format!("sh -c {} 2>&1", shlex::try_quote(script).unwrap_or_default());
         let mut client = self.destination.client(keys.path())?;
-        client.args(["-o", "StrictHostKeyChecking=yes", "-o", "ConnectTimeout=15", "--", &self.destination.host, &line]);
+        client.args([
+            "-o",
+            "StrictHostKeyChecking=yes",
+            "-o",
+            "ConnectTimeout=15",
+            "--",
+            &self.destination.host,
+            &line,
+        ]);
         let output = client.stdin(Stdio::null()).output().await.map_err(unstarted)?;
         let said = String::from_utf8_lossy(&output.stderr);
         match output.status.code() {

@@ -19,9 +19,6 @@ use self::rental::Rental;
 use crate::attempt::Attempt;
 use crate::remote::{self, Machine, refused};
 
-/// Below the home of the machine's user. The local path would seldom be theirs to make.
-pub const AWS_WORKDIR: &str = "~/workspace";
-
 /// A claim on a machine, which is made when it is first needed. Whoever lets go of it last ends the machine.
 #[derive(Default)]
 struct Lease(tokio::sync::Mutex<Option<Arc<Rental>>>);
@@ -66,12 +63,10 @@ pub(crate) async fn run(
     prompt: Bytes,
     cancelled: watch::Receiver<Option<Urgency>>,
 ) -> Outcome {
-    let mut attempt = attempt.clone();
-    let fields = Arc::make_mut(&mut attempt.launch.task).target.non_local.get_or_insert_default();
-    fields.remote_workdir.get_or_insert_with(|| AWS_WORKDIR.into());
     let lease = attempt.host.leases.booked.lock().remove(&attempt.launch.id).unwrap_or_default();
     let used = OnceLock::new();
-    let mut outcome = remote::run(&attempt, prompt, cancelled, reach(&attempt, plan, &lease, &used)).await;
+    let mut outcome =
+        remote::run(attempt, prompt, cancelled, Box::pin(reach(attempt, plan, &lease, &used))).await;
     let mut broken = None;
     if let Some((rental, failure)) = used.into_inner().zip(outcome.failure.as_mut()) {
         rental.explain(failure).await;
@@ -101,22 +96,24 @@ async fn reach(
     let (mut slot, target) = (lease.0.lock().await, &attempt.launch.task.target);
     if let Some((earlier, name)) = slot.clone().zip(target.shared()) {
         if let Some(field) = plan.difference(&earlier.plan) {
-            return Err(refused(format!("`{field}` differs from that of the other nodes that share `{name}`")));
+            return Err(refused(format!(
+                "`{field}` differs from that of the other nodes that share `{name}`"
+            )));
         }
         if !earlier.is_ready() || earlier.fate().await.is_some() {
             attempt.say(&format!("the machine `{name}` is gone, with its files; a new one takes its place"));
             slot.take().into_iter().for_each(Rental::end_unwatched);
         }
     }
+    let is_new = slot.is_none();
     let rental = match slot.clone() {
-        Some(rental) => used.get_or_init(|| rental),
-        None => {
-            let rental = slot.insert(Rental::new(attempt, plan).await?.into());
-            let rental = used.get_or_init(|| rental.clone());
-            rental.start(attempt).await?;
-            rental
-        }
+        Some(rental) => rental,
+        None => slot.insert(Rental::new(attempt, plan).await?.into()).clone(),
     };
+    let rental = used.get_or_init(|| rental);
+    if is_new {
+        rental.start(attempt).await?;
+    }
     rental.grant(attempt, &Wishes::of(target)).await?;
     drop(slot);
     rental.connect().await

@@ -26,8 +26,14 @@ fn records(scratch: &Path, worker: &str) -> PathBuf {
 }
 
 impl Record {
-    pub(super) fn before_creating(attempt: &Attempt, name: &str, site: Site, variables: Variables) -> Result<Self, String> {
-        let record = Self { dir: records(&attempt.scratch, &attempt.worker), name: name.into(), site, variables };
+    pub(super) fn before_creating(
+        attempt: &Attempt,
+        name: &str,
+        site: Site,
+        variables: Variables,
+    ) -> Result<Self, String> {
+        let record =
+            Self { dir: records(&attempt.scratch, &attempt.worker), name: name.into(), site, variables };
         let write = || local::write_private(&record.path(), &serde_json::to_vec(&record)?);
         write().map_err(|error| format!("cannot write {}: {error}", record.path().display()))?;
         Ok(record)
@@ -73,7 +79,8 @@ pub fn remove_machines_of(worker: &str, scratch: &Path) {
     let Ok(alone) = fs::File::open(records(scratch, worker)) else { return };
     _ = alone.lock();
     let files = fs::read_dir(records(scratch, worker)).into_iter().flatten().flatten();
-    let records = files.filter_map(|file| serde_json::from_slice::<Record>(&fs::read(file.path()).ok()?).ok());
+    let records =
+        files.filter_map(|file| serde_json::from_slice::<Record>(&fs::read(file.path()).ok()?).ok());
     let settling = records.map(async |record| {
         if let Err(error) = record.settle().await {
             tracing::warn!(machine = record.name, %error, "cannot remove all of a machine from AWS");

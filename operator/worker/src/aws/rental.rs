@@ -32,7 +32,7 @@ pub(super) struct Rental {
     names: Names,
     record: Record,
     scratch: Arc<Path>,
-    /// From the request for a machine, unless that is refused.
+    /// From the request for a machine, until that is refused or the machine is known to be gone.
     may_exist: AtomicBool,
     machine: OnceLock<Machine>,
     /// Present from the end of its boot until it is known to be gone.
@@ -78,7 +78,8 @@ impl Rental {
     }
 
     pub(super) async fn start(&self, attempt: &Attempt) -> Result<(), Failure> {
-        let (host, (identity, client_key)) = (KeyPair::new("ecdsa", &self.scratch).await?, self.identity(attempt).await?);
+        let (host, (identity, client_key)) =
+            (KeyPair::new("ecdsa", &self.scratch).await?, self.identity(attempt).await?);
         let (plan, name) = (self.with_image(attempt).await?, &self.names.machine);
         let boot = Boot { machine: name, host_key: &host.private, client_key: client_key.as_deref() };
         attempt.say(&format!("starting {name}: {}", self.plan));
@@ -88,7 +89,9 @@ impl Rental {
             failure(&error)
         })?;
         let machine = self.machine.get_or_init(|| machine);
-        let login = |address, key: &str| Login::new(address, plan.user(), identity.clone(), key, self.scratch.clone());
+        let login = |address, key: &str| {
+            Login::new(address, plan.user(), identity.clone(), key, self.scratch.clone())
+        };
         let (address, greeting) = self.first_answer(machine, |address| login(address, &host.public)).await?;
         let login = login(address, &greeting.host_key);
         self.heart.lock().spawn(login.clone().repeat(scripts::beat(name), scripts::BEAT));
@@ -108,15 +111,20 @@ impl Rental {
             && let Some(file) = &instance.identity_file
         {
             let file = attempt.pipeline_dir().join(expand_home(file));
-            file.metadata().map_err(|error| refused(format!("cannot use the key {}: {error}", file.display())))?;
+            file.metadata()
+                .map_err(|error| refused(format!("cannot use the key {}: {error}", file.display())))?;
             return Ok((Identity::File(file), None));
         }
-        KeyPair::new("ed25519", &self.scratch).await.map(|pair| (Identity::Key(pair.private), Some(pair.public)))
+        KeyPair::new("ed25519", &self.scratch)
+            .await
+            .map(|pair| (Identity::Key(pair.private), Some(pair.public)))
     }
 
     /// The plan, once its `dockerfile` has been built and pushed.
     async fn with_image(&self, attempt: &Attempt) -> Result<Plan, Failure> {
-        let Plan::Ecs(task @ Task { dockerfile: Some(file), .. }) = &self.plan else { return Ok(self.plan.clone()) };
+        let Plan::Ecs(task @ Task { dockerfile: Some(file), .. }) = &self.plan else {
+            return Ok(self.plan.clone());
+        };
         let repository = self.account.repository(&self.names).await.map_err(|it| failure(&it))?;
         let file = attempt.pipeline_dir().join(expand_home(file));
         let image = crate::docker::publish(&file, repository, &attempt.transcript).await.map_err(refused)?;
@@ -135,8 +143,12 @@ impl Rental {
                 State::Starting => "it is still starting".into(),
                 State::Ended(how) => return Err(lost(format!("{machine} {how}"))),
                 State::Running(address) => match login(address).run(&script).await {
-                    Ok((_, said)) if let Some(greeting) = Greeting::read(&said) => return Ok((address, greeting)),
-                    Ok((_, said)) => return Err(refused(format!("{machine} takes no commands: {}", said.trim()))),
+                    Ok((_, said)) if let Some(greeting) = Greeting::read(&said) => {
+                        return Ok((address, greeting));
+                    }
+                    Ok((_, said)) => {
+                        return Err(refused(format!("{machine} takes no commands: {}", said.trim())));
+                    }
                     Err(cause) if cause.contains("Permission denied") => {
                         let advice = "`username` and `identityFile` must suit its image";
                         return Err(refused(format!("{machine} refused the login, so {advice}: {cause}")));
@@ -162,12 +174,14 @@ impl Rental {
             attempt.say(&format!("`snapshot` leaves the image {name}, which is billed until you delete it"));
         }
         if !wishes.terminate {
-            // In this order, whatever fails, it is ended by one means or the other.
-            self.account.keep(machine).await.map_err(|it| failure(&it))?;
             prepare(attempt, &login, &scripts::keep(name), &format!("keeping {machine}")).await?;
+            self.account.keep(machine).await.map_err(|it| failure(&it))?;
             self.is_kept.store(true, Ordering::Relaxed);
-            let group = machine.own_group().map(|id| format!(", and its security group {id}")).unwrap_or_default();
-            attempt.say(&format!("`terminate: false` leaves {machine}{group}; it is billed until you terminate it"));
+            let group =
+                machine.own_group().map(|id| format!(", and its security group {id}")).unwrap_or_default();
+            attempt.say(&format!(
+                "`terminate: false` leaves {machine}{group}; it is billed until you terminate it"
+            ));
         }
         Ok(())
     }
@@ -182,6 +196,7 @@ impl Rental {
         let machine = self.machine.get()?;
         let State::Ended(how) = self.account.state(machine).await.ok()? else { return None };
         *self.login.lock() = None;
+        self.may_exist.store(false, Ordering::Relaxed);
         Some(format!("{machine} {how}"))
     }
 
@@ -215,6 +230,7 @@ impl Rental {
             *self.connection.lock() = Arc::default();
             let may_exist = self.may_exist.load(Ordering::Relaxed);
             let ended = self.record.end(&self.account, may_exist).await;
+            let ended = if may_exist { ended } else { Ok(()) };
             self.heart.lock().abort_all();
             let this = self.clone();
             tokio::spawn(async move { this.record.tidy(&this.account).await });
@@ -248,7 +264,8 @@ impl Rental {
 
 /// What the script prints goes to the node's log.
 async fn prepare(attempt: &Attempt, login: &Login, script: &str, what: &str) -> Result<(), Failure> {
-    let (is_done, said) = login.run(script).await.map_err(|cause| lost(format!("{what} broke off: {cause}")))?;
+    let (is_done, said) =
+        login.run(script).await.map_err(|cause| lost(format!("{what} broke off: {cause}")))?;
     attempt.transcript.keep(Stream::Stderr, said.as_bytes())?;
     if is_done { Ok(()) } else { Err(refused(format!("{what} failed; the node's log has its output"))) }
 }

@@ -23,12 +23,14 @@ pub use self::repository::disarm_repositories;
 use self::shares::{Guests, Shares};
 use crate::Config;
 use crate::attempt::{Attempt, Exit};
+use crate::aws::Leases;
 use crate::remote::Machines;
 
 /// What the guests of one worker have in common.
 pub(crate) struct Host {
     pub(crate) pod: Option<Pod>,
     pub(crate) machines: Machines,
+    pub(crate) leases: Leases,
     room: Room,
     guests: Guests,
 }
@@ -39,6 +41,7 @@ impl Host {
         Self {
             pod: config.pod.clone(),
             machines: Machines::default(),
+            leases: Leases::new(config.installation.clone()),
             room: Room::new(shared.join("guests")),
             guests: Guests::default(),
         }

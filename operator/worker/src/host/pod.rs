@@ -118,6 +118,11 @@ impl Pod {
                 target.kind == Some(TargetKind::Ssh) && fields.secret_ref.is_none(),
                 "in a cluster, it must name a Secret with `ssh-privatekey` and `known_hosts`",
             ),
+            (
+                "dockerfile",
+                fields.dockerfile.is_some(),
+                "a Pod cannot build it; push an image, and name that in `image`",
+            ),
             ("mounts", sources().any(leaves), "in a cluster, a source must not have `~` or `..`"),
         ];
         refusals.extend(impossible.into_iter().filter(|it| it.1).map(|(field, _, why)| (field, why.into())));

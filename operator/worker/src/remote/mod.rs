@@ -168,10 +168,10 @@ fn digest(mut content: impl Read) -> io::Result<String> {
 }
 
 /// Another try may well succeed.
-fn lost(message: impl Into<String>) -> Failure {
+pub(crate) fn lost(message: impl Into<String>) -> Failure {
     Failure { reason: Reason::Lost, message: message.into() }
 }
 
-fn refused(message: impl Into<String>) -> Failure {
+pub(crate) fn refused(message: impl Into<String>) -> Failure {
     Failure { reason: Reason::LaunchFailed, message: message.into() }
 }

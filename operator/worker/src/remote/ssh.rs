@@ -143,7 +143,7 @@ impl Destination {
     }
 
     /// The client with its options. Files are named from `keys`, since ssh expands `%` and more in a path.
-    fn client(&self, keys: &Path) -> Result<Command, String> {
+    pub(crate) fn client(&self, keys: &Path) -> Result<Command, String> {
         let (mut client, mut options) = (Command::new("ssh"), ALWAYS.to_vec());
         client.env_remove(crate::TOKEN_VARIABLE).kill_on_drop(true).process_group(0);
         client.args(self.port.iter().flat_map(|port| ["-p".into(), port.to_string()]));
@@ -209,7 +209,7 @@ async fn last_words(mut stderr: ChildStderr) -> String {
 }
 
 /// The end of what the client has said, or what its long warnings amount to.
-fn cause(said: &str) -> Option<String> {
+pub(crate) fn cause(said: &str) -> Option<String> {
     if said.contains("Host key verification failed") {
         return Some(if said.contains("host key is known for") {
             "its host key is not known; add it to `known_hosts`, as logging in with `ssh` does".into()

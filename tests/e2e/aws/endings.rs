@@ -1,0 +1,150 @@
+//! However things go wrong, the cause is named and nothing is left.
+
+use std::fs;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::{Cloud, RUN, after, assert_failed, node, run_with, with_cloud};
+use crate::support::{Lab, eventually, kill, plain, send, with_enough_time};
+
+const HANG: &str = "touch /mnt/began; sleep 600";
+
+/// Moto is slow to start, so these share one.
+#[test]
+fn faults_and_crashes_are_named_and_leave_nothing() {
+    with_cloud(|lab, cloud| {
+        for step in [
+            calls_that_fail,
+            machines_that_do_not_come_up,
+            a_reclaimed_instance_is_replaced_on_a_retry,
+            a_shared_machine_goes_when_its_last_node_is_skipped_and_a_delete_ends_the_rest,
+            a_killed_worker_is_swept_up_after,
+            machines_that_nobody_outlives_end_themselves,
+        ] {
+            step(lab, cloud);
+            assert_eq!(cloud.left(), "");
+        }
+    });
+}
+
+fn both(script: &str) -> Value {
+    json!(["ec2", "ecs"].map(|kind| node(kind, kind, &script.replace("began", kind), &json!({}))))
+}
+
+fn apply(lab: &Lab, cloud: &Cloud, nodes: &Value) {
+    lab.write("test.json", plain(nodes).to_string());
+    cloud.exec(lab, "local apply -f test.json").expect(0);
+}
+
+fn calls_that_fail(lab: &Lab, cloud: &mut Cloud) {
+    cloud.fail("RunInstances", 403, "UnauthorizedOperation", 1);
+    cloud.fail("RunTask", 400, "ThrottlingException", 2);
+    let mut command = cloud.command(lab, RUN);
+    command.env("AWS_MAX_ATTEMPTS", "2");
+    let nodes = run_with(lab, command, &both("true"));
+    assert_failed(
+        &nodes["ec2"],
+        "LaunchFailed",
+        &["AWS refused RunInstances (UnauthorizedOperation): As planned."],
+    );
+    assert_failed(&nodes["ecs"], "Lost", &["AWS throttled RunTask (ThrottlingException) in each of 2 tries"]);
+}
+
+fn machines_that_do_not_come_up(lab: &Lab, cloud: &mut Cloud) {
+    let nodes = cloud.run(
+        lab,
+        &json!([
+            node("data", "ec2", "true", &json!({"user_data": "false\ntrue", "terminate": false})),
+            node("user", "ec2", "true", &json!({"username": "admin"})),
+        ]),
+    );
+    assert_failed(&nodes["data"], "LaunchFailed", &["the user data of the instance i-", "failed"]);
+    assert_failed(&nodes["user"], "LaunchFailed", &["refused the login", "`username`"]);
+
+    fs::write(cloud.file("bare"), "").unwrap();
+    let bare = cloud.run(lab, &json!([node("a", "ecs", "true", &json!({}))]));
+    assert_failed(&bare["a"], "Lost", &["has no sshd"]);
+    let mute = with_enough_time(|seconds| {
+        let mut mute = node("a", "ec2", "true", &json!({}));
+        mute["timeout_seconds"] = seconds.into();
+        Some(cloud.run(lab, &json!([mute]))["a"].take())
+            .filter(|it| it.to_string().contains("Connection refused"))
+    });
+    assert_failed(&mute, "Timeout", &["the instance i-", "did not answer"]);
+    cloud.take("bare");
+}
+
+fn a_reclaimed_instance_is_replaced_on_a_retry(lab: &Lab, cloud: &mut Cloud) {
+    let spot = json!({"spot": true, "shared": "box"});
+    let mut second = after(node("second", "ec2", HANG, &spot), "first");
+    (second["retries"], second["retry_backoff_seconds"]) = (1.into(), 0.into());
+    apply(lab, cloud, &json!([node("first", "ec2", "echo done", &spot), second]));
+    for _ in 0..2 {
+        cloud.take("began");
+        cloud.ask(&json!(["reclaim"]));
+    }
+    lab.exec("local wait pipeline/test")
+        .expect(1)
+        .says(&["second", "was a spot instance, and AWS has reclaimed it"]);
+    let nodes = lab.nodes();
+    assert_eq!((&nodes["first"]["output"], &nodes["second"]["reason"]), (&json!("done"), &json!("Lost")));
+    let log = lab.exec("local logs pipeline/test second");
+    assert!((log.stdout + &log.stderr).contains("the machine `box` is gone, with its files"));
+}
+
+fn a_shared_machine_goes_when_its_last_node_is_skipped_and_a_delete_ends_the_rest(
+    lab: &Lab,
+    cloud: &mut Cloud,
+) {
+    let shared = json!({"shared": "box"});
+    let skipped = after(node("skipped", "ec2", "true", &shared), "fails");
+    let nodes = json!([
+        node("fails", "ec2", "touch /mnt/ran; false", &shared),
+        skipped,
+        node("c", "ecs", HANG, &json!({"shared": "other"}))
+    ]);
+    apply(lab, cloud, &nodes);
+    cloud.take("ran");
+    cloud.take("began");
+    eventually("the instance to go", || cloud.left() == "task definition group");
+    lab.ok("local delete pipeline/test");
+}
+
+/// Starts a node on each kind of machine, and returns the pids of the worker and its keeper.
+fn at_work(lab: &Lab, cloud: &Cloud) -> Vec<i32> {
+    let mut nodes = both(HANG);
+    let teller = json!({"id": "tell", "prompt": "echo $PPID $(cut -d' ' -f4 /proc/$PPID/stat) >workers"});
+    nodes.as_array_mut().unwrap().push(teller);
+    lab.write("workers", "");
+    apply(lab, cloud, &nodes);
+    cloud.take("ec2");
+    cloud.take("ecs");
+    lab.pids("workers")
+}
+
+fn a_killed_worker_is_swept_up_after(lab: &Lab, cloud: &mut Cloud) {
+    // By its keeper, with no host.
+    let worker = at_work(lab, cloud)[0];
+    [lab.host_pid(), worker].into_iter().for_each(kill);
+    eventually("the keeper to sweep", || cloud.left().is_empty());
+    lab.ok("local delete pipeline/test");
+
+    // By a later host, which has no credentials of its own.
+    kill_all(lab, &at_work(lab, cloud));
+    assert_eq!(cloud.left(), "instance task definition group group");
+    lab.exec("local wait pipeline/test").expect(1).says(&["ec2 failed (Lost)"]);
+    lab.ok("local delete pipeline/test");
+}
+
+fn kill_all(lab: &Lab, workers: &[i32]) {
+    send(workers[1], Signal::STOP);
+    [lab.host_pid(), workers[0], workers[1]].into_iter().for_each(kill);
+}
+
+fn machines_that_nobody_outlives_end_themselves(lab: &Lab, cloud: &mut Cloud) {
+    kill_all(lab, &at_work(lab, cloud));
+    fs::write(cloud.file("hurry"), "").unwrap();
+    eventually("the machines to end", || cloud.left() == "definition group group");
+    lab.ok("local delete pipeline/test");
+}
