@@ -99,10 +99,11 @@ impl Account {
             .tagging(&["instance", "volume"], &names.tags)
             .despite(group.as_ref().map(|_| GROUP_LAG));
         // An image may say that its volumes outlive the instance.
-        let query = (1..).zip(image.volumes()).fold(query, |query, (number, device)| {
+        let query = (1..).zip(image.volumes()).fold(query, |query, (number, (device, size))| {
             let each = format!("BlockDeviceMapping.{number}");
             query
                 .with(format!("{each}.DeviceName"), device)
+                .maybe(&format!("{each}.Ebs.VolumeSize"), size)
                 .with(format!("{each}.Ebs.DeleteOnTermination"), "true")
         });
         let made = self.ec2::<Reservation>(query).await?.instances_set.item.pop();

@@ -36,12 +36,20 @@ pub(crate) struct Image {
 #[serde(rename_all = "camelCase")]
 struct Device {
     device_name: String,
-    ebs: Option<Done>,
+    ebs: Option<Volume>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Volume {
+    volume_size: Option<String>,
 }
 
 impl Image {
-    pub(crate) fn volumes(&self) -> impl Iterator<Item = &String> {
-        self.block_device_mapping.item.iter().filter(|it| it.ebs.is_some()).map(|it| &it.device_name)
+    /// Each device's name, and its size in GiB.
+    pub(crate) fn volumes(&self) -> impl Iterator<Item = (&String, Option<&String>)> {
+        let devices = self.block_device_mapping.item.iter();
+        devices.filter_map(|it| Some((&it.device_name, it.ebs.as_ref()?.volume_size.as_ref())))
     }
 }
 

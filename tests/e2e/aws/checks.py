@@ -12,7 +12,9 @@ from botocore.session import get_session
 from botocore.validate import ParamValidator
 
 KEY_ID, SECRET = "AKIADUMMYDUMMYDUMMY0", "dummy-secret-of-the-tests"
-HEADER = r"AWS4-HMAC-SHA256 Credential=(\w+)/\d+/([\w-]+)/(\w+)/aws4_request, SignedHeaders=(.*), Signature=(\w+)"
+HEADER = (
+    r"AWS4-HMAC-SHA256 Credential=(\w+)/\d+/([\w-]+)/(\w+)/aws4_request, SignedHeaders=(.*), Signature=(\w+)"
+)
 
 
 @functools.cache
@@ -38,8 +40,14 @@ def check_request(request: Any, action: str, fields: dict[str, Any]) -> tuple[st
         report = ParamValidator().validate(fields, shape).generate_report()
         return service, report or (None if is_aimed else "UnknownOperationException")
     known = {"Action": action, "Version": model(service).api_version}
-    wrong = [name for name, it in fields.items() if known.get(name) != it and not fits(shape, name.split("."), it)]
-    wrong += [name for name in shape.required_members if not any(key.startswith(spelt(shape, name)) for key in fields)]
+    wrong = [
+        name for name, it in fields.items() if known.get(name) != it and not fits(shape, name.split("."), it)
+    ]
+    wrong += [
+        name
+        for name in shape.required_members
+        if not any(key.startswith(spelt(shape, name)) for key in fields)
+    ]
     return service, f"UnknownParameter {wrong}" if wrong else None
 
 

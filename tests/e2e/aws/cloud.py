@@ -1,11 +1,12 @@
-"""Moto, behind a front that checks each request, plays faults, and boots a machine for each instance and task.
+"""Moto, behind a front that checks requests, plays faults, and boots a machine for each instance and task.
 
-Its arguments are the address to serve at and a directory. It prints its URL, and then answers each line of JSON,
-which names a method of `Cloud` and its arguments, with a line of JSON.
+Its arguments are the address to serve at and a directory. It prints its URL, and then answers each line of
+JSON, which names a method of `Cloud` and its arguments, with a line of JSON.
 """
 # mypy: disable-error-code="import-not-found,import-untyped"
 
 import json
+import logging
 import re
 import sys
 import threading
@@ -74,14 +75,16 @@ class Cloud:
             if status and code != "ReplyLost":
                 return refusal(service, status, code)
             # Moto ignores the token.
-            token = fields.get("ClientToken") or fields.get("clientToken")
+            token = fields.get("ClientToken") or fields.get("clientToken") or ""
             reply = self.replies.get(token) or self.forward(service, action, fields, request)
             self.replies.update({token: reply} if token else {})
             return refusal(service, status, code) if status else Response(reply[0], reply[1])
 
     def grant(self, fields: dict[str, str]) -> Any:
         if fields["WebIdentityToken"] != "the-token":
-            return Response("<ErrorResponse><Error><Code>InvalidIdentityToken</Code></Error></ErrorResponse>", 400)
+            return Response(
+                "<ErrorResponse><Error><Code>InvalidIdentityToken</Code></Error></ErrorResponse>", 400
+            )
         keys = f"<AccessKeyId>{KEY_ID}</AccessKeyId><SecretAccessKey>{SECRET}</SecretAccessKey>"
         keys += "<SessionToken>session</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration>"
         result = f"<{fields['Action']}Result><Credentials>{keys}</Credentials></{fields['Action']}Result>"
@@ -179,6 +182,7 @@ class Cloud:
 
 
 def main() -> None:
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     cloud = Cloud(sys.argv[1], Path(sys.argv[2]))
     threading.Thread(target=cloud.server.serve_forever, daemon=True).start()
     print(json.dumps(cloud.url), flush=True)
