@@ -94,6 +94,9 @@ class Cloud:
         if action == "CreateImage":
             # Moto cannot tag an image's snapshots.
             fields = {name: it for name, it in fields.items() if not name.startswith("TagSpecification.2")}
+        if action == "RegisterTaskDefinition":
+            # Fargate does not need a container's own memory, and moto does.
+            fields = fields | {"containerDefinitions": [fields["containerDefinitions"][0] | {"memory": 1}]}
         if service not in self.apps:
             self.apps[service] = create_backend_app(service).test_client()
         headers = {name: it for name, it in request.headers if name != "Content-Length"}
@@ -141,7 +144,7 @@ class Cloud:
             else:
                 task = self.task(name)
                 self.ecs.stop_task(task.cluster_name, name, "Essential container in task exited")
-                task.containers[0].exit_code = status
+                task.containers[0].exitCode = status
 
     def fail(self, action: str, status: int, code: str, times: int) -> None:
         """With the code `ReplyLost`, the call takes effect first."""

@@ -14,11 +14,11 @@ mount -t tmpfs -o mode=755 machine /run
 tools=${server%/bin/sshd}
 mkdir /run/tools
 mount --bind "$tools" /run/tools
-for dir in /home /root /tmp /usr/local /var/lib /var/log; do mount -t tmpfs -o mode=755 machine $dir; done
+for dir in /home /root /tmp /usr/local /var; do mount -t tmpfs -o mode=755 machine $dir; done
 mkdir -p "$tools"
 mount --bind /run/tools "$tools"
 chmod 1777 /tmp
-mkdir -p /run/sshd /usr/local/bin /home/ubuntu
+mkdir -p /var/empty /var/lib /var/log /run/sshd /usr/local/bin /home/ubuntu
 for dir in etc usr/sbin; do
     mkdir -p /run/upper/$dir /run/work/$dir
     mount -t overlay -o lowerdir=/$dir,upperdir=/run/upper/$dir,workdir=/run/work/$dir machine /$dir
@@ -38,7 +38,7 @@ stub() {
     chmod 755 "/usr/local/bin/$1"
 }
 # Machines share a network.
-stub sshd "exec $server -o ListenAddress=$address \"\$@\""
+stub sshd "exec $server -o ListenAddress=$address -o PidFile=none -o SetEnv=PATH=$PATH \"\$@\""
 mv /usr/local/bin/sshd /usr/sbin/sshd
 [ ! -e /mnt/bare ] || rm /usr/sbin/sshd
 stub apt-get 'exit 100'
@@ -54,7 +54,7 @@ fi
 stub poweroff 'kill 1'
 trap exit TERM
 stub cloud-init 'until [ -e /run/booted ]; do /bin/sleep 0.1; done; [ ! -e /run/failed ]'
-stub systemctl '/usr/sbin/sshd -f /dev/null -E /var/log/sshd'
+stub systemctl 'cd /etc/ssh; /usr/sbin/sshd -f /dev/null -E /var/log/sshd -h ssh_host_ecdsa_key -h ssh_host_ed25519_key'
 # An RSA key takes long to make.
 touch /etc/ssh/ssh_host_rsa_key.pub
 echo unused >/etc/ssh/ssh_host_rsa_key
