@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde_json::Value;
 use strum::VariantArray;
 
-use crate::check::Report;
-use crate::{Agent, FreeForm, Task, suggest};
+use crate::{Agent, FreeForm, suggest};
 
 const NOT_YET: &str = "is not executed yet";
 
@@ -18,14 +17,6 @@ pub(crate) struct SpecKeys {
     use_worktree: Option<bool>,
     inference: Option<FreeForm>,
     fanouts: Option<FreeForm>,
-}
-
-/// The same for a node's settings.
-#[derive(JsonSchema)]
-#[schemars(rename_all = "camelCase")]
-#[expect(dead_code, reason = "only the schema is used")]
-pub(crate) struct SettingsKeys {
-    output_key: Option<String>,
 }
 
 /// The same for a Unit.
@@ -44,7 +35,6 @@ pub(crate) struct UnitKeys {
 #[schemars(rename_all = "camelCase")]
 #[expect(dead_code, reason = "only the schema is used")]
 pub(crate) struct AgentKeys {
-    output_schema: Option<FreeForm>,
     concerns: Option<FreeForm>,
     preload_skills: Option<FreeForm>,
 }
@@ -75,10 +65,6 @@ pub(crate) fn key(name: &str, value: &Value) -> Option<&'static str> {
 pub(crate) fn tuned_agent(name: &str) -> String {
     let hint = suggest(name, Agent::VARIANTS.iter().map(Agent::to_string));
     format!("`{name}` is not a built-in agent, and tuned agents are not supported{hint}")
-}
-
-pub(crate) fn task(task: &Task, report: &mut Report) {
-    report.key("schedule").require(task.schedule.is_none(), NOT_YET);
 }
 
 /// Why a workflow in rupu's format is refused.

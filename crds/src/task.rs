@@ -9,7 +9,7 @@ use crate::overlay::{Layers, non_empty};
 use crate::templated::Spelt;
 use crate::{
     Agent, Auth, Backoff, Bootstrap, Capture, Criterion, EnvSource, McpServer, PipelineSpec, Problem,
-    Provider, RepoInstructions, Schedule, Settings, Target, Templated, Tools, not_executed,
+    Provider, RepoInstructions, Schedule, Settings, Target, Templated, Tools,
 };
 
 /// How one node of the expanded graph runs. The fields are those of [`Settings`], but for the budget.
@@ -33,6 +33,14 @@ pub struct Task {
     pub mcps: Vec<McpServer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<crate::OutputSchema>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache: Option<bool>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cache_files: Vec<String>,
     pub success_criteria: Vec<Criterion>,
     pub timeout_seconds: u32,
     pub retries: u32,
@@ -57,16 +65,25 @@ impl Task {
         let mut task = Self::merged(&layers, report);
         task.spell_out_container();
         check::task(&task, report);
+        crate::cache::check(&task, settings, report);
         if task.agent == Agent::Builtin {
             refuse_program_settings(&layers, report);
         }
+        crate::control::check_settings(task.agent, spec.nodes.get(node), layers.of_agent(), report);
         check::schedule(&task, spec, node, &mut report.key("schedule"));
-        not_executed::task(&task, report);
         if problems.is_empty() {
             return Ok(task);
         }
         let blame = layers.blame();
         Err(problems.into_iter().map(|problem| Problem { path: blame(&problem.path), ..problem }).collect())
+    }
+
+    /// That of the node which lists the members of a run-time fan-out.
+    pub fn of_lister() -> Self {
+        let (spec, settings) = (PipelineSpec::default(), Settings::default());
+        let mut layers = Layers::new(&spec, 0, &settings);
+        layers.agent = Some(Agent::Pipeline);
+        Self::merged(&layers, &mut Report::new(&mut Vec::new()))
     }
 
     /// Whether it is an agent, or a script that says `auth: api_key`.
@@ -116,8 +133,17 @@ impl Task {
             skills: layers.concatenated(|it| &it.skills),
             mcps: layers.concatenated(|it| &it.mcps),
             findings: layers.strongest(|it| &it.findings),
+            output_schema: layers.strongest(|it| &it.output_schema),
+            output_key: non_empty(layers.strongest(|it| &it.output_key)),
+            cache: layers.strongest(|it| &it.cache),
+            cache_files: layers.concatenated(|it| &it.cache_files),
             success_criteria: layers.strongest(|it| &it.success_criteria).unwrap_or_default(),
-            timeout_seconds: timeout.unwrap_or(1800),
+            timeout_seconds: timeout.unwrap_or(match layers.agent {
+                Some(Agent::Approval) => 24 * 3600,
+                // Its nodes have their own.
+                Some(Agent::Pipeline) => u32::MAX,
+                _ => 1800,
+            }),
             retries: parsed(layers.strongest(|it| &it.retries), &mut report.key("retries")).unwrap_or(0),
             retry_backoff_seconds: layers.strongest(|it| &it.retry_backoff_seconds).unwrap_or(1.0),
             retry_backoff_max_seconds: layers.strongest(|it| &it.retry_backoff_max_seconds).unwrap_or(300.0),

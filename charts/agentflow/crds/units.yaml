@@ -56,12 +56,12 @@ spec:
             description: One node. Applied by hand, it is a run of that node alone.
             properties:
               agent:
-                description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell` or `python`.'
+                description: 'What runs the prompt: `codex`, `claude`, `pi`, `kimi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`.'
                 maxLength: 100
                 type: string
                 x-kubernetes-validations:
-                - message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python` or `sync`
-                  rule: self.trim() in ['codex','claude','kimi','pi','builtin','shell','python','sync'] || self.contains('{{')
+                - message: must be `codex`, `claude`, `kimi`, `pi`, `builtin`, `shell`, `python`, `sync`, `approval` or `pipeline`
+                  rule: self.trim() in ['codex','claude','kimi','pi','builtin','shell','python','sync','approval','pipeline'] || self.contains('{{')
               auth:
                 description: How an agent's calls are paid for.
                 enum:
@@ -90,6 +90,14 @@ spec:
                     pattern: '[0-9] *[A-Za-z]'
                     type: string
                 type: object
+              cache:
+                description: True takes the result of an earlier run that had the same launch and `cacheFiles`, if there is one.
+                type: boolean
+              cacheFiles:
+                description: The files, directories and globs, relative to `workingDir`, on which a cached result depends.
+                items:
+                  type: string
+                type: array
               capture:
                 description: 'What becomes the node''s output: `final`, the default, or `trace`, which is all of stdout.'
                 maxLength: 100
@@ -220,6 +228,12 @@ spec:
                 items:
                   type: string
                 type: array
+              outputKey:
+                description: Publishes the output under this name in the `outputs` of `--output json`.
+                type: string
+              outputSchema:
+                description: A JSON Schema that the output must fit. An agent is told it, and is asked again when its answer does not.
+                x-kubernetes-preserve-unknown-fields: true
               pricing:
                 description: Models' prices, which replace those that agentflow comes with.
                 items:
@@ -491,7 +505,7 @@ spec:
                     minimum: 1.0
                     type: integer
                   cwd:
-                    description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
+                    description: 'Local, Pod, SSH: the working directory, relative to the pipeline''s. It is created if it is missing.'
                     type: string
                   dind:
                     description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
@@ -514,7 +528,7 @@ spec:
                       type: string
                     type: array
                   forwardCredentials:
-                    description: 'SSH: sends the caller''s agent credentials along.'
+                    description: 'SSH: lends the caller''s login to an agent that runs on one.'
                     type: boolean
                   guestAgentPort:
                     description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -676,7 +690,7 @@ spec:
                     description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                     type: string
                   port:
-                    description: 'SSH: its port. Defaults to 22.'
+                    description: 'SSH: its port. Defaults to the client''s, usually 22.'
                     maximum: 65535.0
                     minimum: 1.0
                     type: integer
@@ -723,6 +737,16 @@ spec:
                     - "false"
                     - log
                     type: string
+                  secretRef:
+                    description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                    nullable: true
+                    properties:
+                      name:
+                        description: Its name.
+                        type: string
+                    required:
+                    - name
+                    type: object
                   securityGroupIds:
                     description: 'EC2: the security groups.'
                     items:
@@ -737,18 +761,18 @@ spec:
                     description: 'EC2, ECS: nodes that give the same name share one machine.'
                     type: string
                   shell:
-                    description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
+                    description: 'Local, Pod, SSH: a shell command line that wraps the node''s command, such as `bash -lc`.'
                     type: string
                   shellInit:
-                    description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
+                    description: 'Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.'
                     items:
                       type: string
                     type: array
                   shellInteractive:
-                    description: 'Local, Pod: starts `shell` as an interactive shell.'
+                    description: 'Local, Pod, SSH: starts `shell` as an interactive shell.'
                     type: boolean
                   shellLogin:
-                    description: 'Local, Pod: starts `shell` as a login shell.'
+                    description: 'Local, Pod, SSH: starts `shell` as a login shell.'
                     type: boolean
                   shutdownTimeoutSeconds:
                     description: 'VM: how long shutting down may take. Defaults to 5.'
@@ -1255,6 +1279,9 @@ spec:
                 - Interrupted
                 - Incomplete
                 - OutputTooLarge
+                - FanoutFailed
+                - AwaitingApproval
+                - Rejected
                 - TemplateError
                 - LaunchFailed
                 - Lost

@@ -1,6 +1,7 @@
 //! The verbs, written once for both modes.
 
 mod apply;
+mod approve;
 mod attach;
 mod budget;
 mod describe;
@@ -16,15 +17,15 @@ mod steer;
 mod wait;
 
 use agentflow_console::{Backend, Seen, Selector};
-use agentflow_crds::{Control, Key, Resource};
+use agentflow_crds::{Control, Key, Rerun, Resource};
 use anyhow::Result;
 use futures::TryStreamExt;
 
+pub(crate) use self::approve::Approving;
 pub(crate) use self::findings::Findings;
 pub(crate) use self::spend::Spending;
 use crate::args::Verb;
 use crate::exit::{Ended, refuse};
-use crate::inputs::Given;
 use crate::manifests::Manifest;
 
 /// Readies a manifest for one mode.
@@ -60,14 +61,16 @@ impl<B: Backend> Verbs<B> {
                 return self.wait(&self.runnable(&names.words).await?, goal, timeout).await;
             }
             Verb::Retry { names, wait } => {
-                return self.again(&names.words, Control::Retry, &Given::default(), wait).await;
+                return self.again(&names.words, Control::Retry, Rerun::default(), wait).await;
             }
-            Verb::Rerun { names, inputs, wait } => {
-                return self.again(&names.words, Control::Rerun, &inputs, wait).await;
+            Verb::Rerun { names, inputs, no_cache, wait } => {
+                let asked = Rerun { inputs: inputs.values(), no_cache, ..Rerun::default() };
+                return self.again(&names.words, Control::Rerun, asked, wait).await;
             }
             Verb::Budget { names, caps, wait } => return self.budget(&names.words, caps, wait).await,
             Verb::Runs(asked) => self.runs(asked).await?,
             Verb::Attach { flow, no_follow } => return self.attach(&flow, !no_follow).await,
+            Verb::Approve(asked) => self.approve(asked).await?,
             Verb::Spend(asked) => self.spend(asked).await?,
             Verb::Send(sending) => self.send(sending).await?,
             Verb::Messages(messages) => self.messages(messages).await?,

@@ -1,9 +1,11 @@
 //! The HTTP API over runs, and what a client needs from either mode.
 
 mod account;
+pub mod approvals;
 mod backend;
 mod findings;
 mod history;
+mod keyed;
 mod logs;
 mod messages;
 mod operations;

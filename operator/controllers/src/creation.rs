@@ -57,7 +57,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             }
         };
         if self.object.is_template() {
-            let message = "a workflow for Agentiflows to start".into();
+            let message = "a workflow for others to start".into();
             self.conclude(self.without_run(Phase::Completed, Reason::Template, message));
             return Ok(None);
         }
@@ -79,13 +79,15 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
         let invalid = |problems: Vec<Problem>| Obstacle::Invalid(listed(object, &problems));
         // A `rerun` gives its values to one run, and not to the next edit's.
         let is_asked = earlier.is_none_or(|earlier| self.request.is_new(Control::Rerun, earlier));
-        let values = if is_asked { Rerun::values_of(object).map_err(invalid)? } else { InputValues::new() };
+        let Rerun { inputs: values, no_cache, .. } =
+            if is_asked { Rerun::of(object).map_err(invalid)? } else { Rerun::default() };
         let bound = if object.is_template() || object.inputs().is_none() && values.is_empty() {
             object.clone()
         } else {
             object.bind(&values).map_err(invalid)?.into()
         };
         let mut origin = sources(&bound, &InputValues::new()).first().map(Source::origin).unwrap_or_default();
+        origin.no_cache = no_cache;
         origin.name_by(object.meta()).map_err(Obstacle::Invalid)?;
         let bound = match bound.git().zip(origin.commit.clone()) {
             Some((git, commit)) => {
@@ -108,10 +110,10 @@ pub(crate) async fn admit<S: Store, L: Launcher>(
     object: Arc<Resource>,
 ) -> Result<Arc<Graph>, Obstacle> {
     let (shared, mut catalog, mut missing) = (shared.clone(), Catalog::default(), Vec::new());
-    if let Resource::Agentiflow(flow) = &*object {
+    if Catalog::serves(&object) {
         let unread = |error| Obstacle::Missing(format!("cannot list agents and workflows: {error:#}"));
         catalog = shared.store.catalog(&object.key()).await.map_err(unread)?;
-        missing = [catalog.missing_agents(&flow.spec), catalog.missing_workflows(&flow.spec)].concat();
+        missing = catalog.missing_for(&object);
     }
     briefly(move || {
         let invalid = |problems: Vec<Problem>| Obstacle::Invalid(listed(&object, &problems));

@@ -6,6 +6,7 @@ mod builtin;
 mod calls;
 mod checkout;
 mod confine;
+mod corrections;
 mod criteria;
 mod deadline;
 mod docker;
@@ -25,6 +26,7 @@ mod remote;
 mod report;
 mod session;
 mod skills;
+mod sources;
 mod spool;
 mod turns;
 #[cfg(target_os = "linux")]

@@ -6,6 +6,7 @@ mod fields;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
@@ -32,7 +33,9 @@ fn with_cloud(test: impl FnOnce(&Lab, &mut Cloud)) {
     }
     offline(|| {
         let lab = Lab::new();
-        test(&lab, &mut Cloud::start(&lab));
+        let mut cloud = Cloud::start(&lab);
+        let tested = std::panic::catch_unwind(AssertUnwindSafe(|| test(&lab, &mut cloud)));
+        assert!(tested.is_ok(), "{}", lab.exec("local describe pipeline/test").stdout);
     });
 }
 

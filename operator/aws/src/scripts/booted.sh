@@ -1,6 +1,5 @@
-cloud-init status --wait >/dev/null 2>&1
+cloud-init status --wait >/dev/null
 # 2 stands for warnings.
-if [ $? = 1 ]; then
-    tail -n 20 /var/log/cloud-init-output.log
-    exit 1
-fi
+case $? in 0 | 2) exit 0 ;; esac
+tail -n 20 /var/log/cloud-init-output.log
+exit 1

@@ -1,6 +1,6 @@
 //! Tells workers when no more nodes will come to a `shared` machine.
 
-use agentflow_crds::Task;
+use agentflow_crds::{Agent, Task};
 use agentflow_link::ToWorker;
 use agentflow_plan::{NodeIx, NodeStatus};
 
@@ -36,7 +36,8 @@ impl Dispatcher {
             return false;
         }
         let task = self.run().graph.task(node);
-        let starts_others = task.schedule.is_some() || !task.on_failure_restart.is_empty();
+        let starts_others =
+            task.agent == Agent::Pipeline || task.schedule.is_some() || !task.on_failure_restart.is_empty();
         starts_others
             || task.target.shared() == Some(name) && (status != NodeStatus::Running || task.retries > 0)
     }

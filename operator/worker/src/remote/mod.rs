@@ -97,6 +97,8 @@ async fn equip(
         let mode: SyncMode = String::from_utf8_lossy(&prompt).parse().map_err(refused)?;
         let tally = sync::send(machine, Source::workdir(attempt, mode), inside.workspace.clone()).await?;
         attempt.say(&format!("{} on {}: {tally}", inside.workspace, machine.name()));
+        // Its output is no list of findings, whatever the defaults say.
+        theirs.launch.member = None;
         return Ok((theirs, format!("SYNC_OK mode={mode}\n").into()));
     }
     lend_login(&mut theirs, machine).await?;
