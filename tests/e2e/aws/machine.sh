@@ -31,7 +31,8 @@ printf '%s\n' 'ubuntu:*:4242:4242::/home/ubuntu:/bin/bash' 'sshd:*:4243:4243::/r
 mkdir -p /mnt/cache/ubuntu /mnt/cache/root
 ln -s /mnt/cache/ubuntu /home/ubuntu/.cache
 ln -s /mnt/cache/root /root/.cache
-chown -R ubuntu /home/ubuntu /usr/local/bin /mnt/cache/ubuntu
+chown -R ubuntu /home/ubuntu
+chown ubuntu /mnt/cache/ubuntu
 
 stub() {
     printf '#!/bin/sh\n%s\n' "$2" >"/usr/local/bin/$1"
