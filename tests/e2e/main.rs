@@ -4,6 +4,7 @@
 mod agents;
 mod aws;
 mod biller;
+mod browser;
 mod budgets;
 mod builtin;
 mod cache;
@@ -12,6 +13,7 @@ mod cases;
 mod clients;
 mod cluster;
 mod conformance;
+mod console;
 mod crashes;
 mod data;
 mod diagrams;

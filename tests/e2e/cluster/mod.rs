@@ -5,6 +5,7 @@ mod agents;
 mod applying;
 mod aws;
 mod chart;
+mod console;
 mod deletion;
 mod dns;
 mod example;
