@@ -388,7 +388,7 @@ spec:
                         description: 'Docker: the socket that `mountDockerDaemon` shares.'
                         type: string
                       dockerfile:
-                        description: 'ECS: what to build the image from.'
+                        description: 'ECS: a Dockerfile to build the image from.'
                         type: string
                       engine:
                         description: 'Docker, container: `docker`, the default, or `podman`.'
@@ -396,13 +396,16 @@ spec:
                       entrypoint:
                         description: 'Docker, container: replaces the image''s entrypoint.'
                         type: string
+                      executionRole:
+                        description: 'ECS: the role that pulls a private image.'
+                        type: string
                       extraArgs:
                         description: 'Docker, container: resource and lifecycle options of `docker run`.'
                         items:
                           type: string
                         type: array
                       forwardCredentials:
-                        description: 'SSH: lends the caller''s login to an agent that runs on one.'
+                        description: 'SSH, EC2, ECS: lends the caller''s login to an agent that runs on one.'
                         type: boolean
                       guestAgentPort:
                         description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -571,7 +574,7 @@ spec:
                         description: 'EC2, ECS: the region. Defaults to `us-east-1`.'
                         type: string
                       remoteWorkdir:
-                        description: 'SSH: the working directory. Defaults to the local path.'
+                        description: 'SSH, EC2, ECS: the working directory. Defaults to the local path, or on AWS to `~/workspace`.'
                         type: string
                       resources:
                         description: 'Pod: what the container asks for and may use. Defaults to that of `workers`.'
@@ -608,7 +611,7 @@ spec:
                         - log
                         type: string
                       secretRef:
-                        description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                        description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`. EC2, ECS: one with AWS''s variables.'
                         nullable: true
                         properties:
                           name:
@@ -1052,7 +1055,7 @@ spec:
                           description: 'Docker: the socket that `mountDockerDaemon` shares.'
                           type: string
                         dockerfile:
-                          description: 'ECS: what to build the image from.'
+                          description: 'ECS: a Dockerfile to build the image from.'
                           type: string
                         engine:
                           description: 'Docker, container: `docker`, the default, or `podman`.'
@@ -1060,13 +1063,16 @@ spec:
                         entrypoint:
                           description: 'Docker, container: replaces the image''s entrypoint.'
                           type: string
+                        executionRole:
+                          description: 'ECS: the role that pulls a private image.'
+                          type: string
                         extraArgs:
                           description: 'Docker, container: resource and lifecycle options of `docker run`.'
                           items:
                             type: string
                           type: array
                         forwardCredentials:
-                          description: 'SSH: lends the caller''s login to an agent that runs on one.'
+                          description: 'SSH, EC2, ECS: lends the caller''s login to an agent that runs on one.'
                           type: boolean
                         guestAgentPort:
                           description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -1235,7 +1241,7 @@ spec:
                           description: 'EC2, ECS: the region. Defaults to `us-east-1`.'
                           type: string
                         remoteWorkdir:
-                          description: 'SSH: the working directory. Defaults to the local path.'
+                          description: 'SSH, EC2, ECS: the working directory. Defaults to the local path, or on AWS to `~/workspace`.'
                           type: string
                         resources:
                           description: 'Pod: what the container asks for and may use. Defaults to that of `workers`.'
@@ -1272,7 +1278,7 @@ spec:
                           - log
                           type: string
                         secretRef:
-                          description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                          description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`. EC2, ECS: one with AWS''s variables.'
                           nullable: true
                           properties:
                             name:
@@ -2011,7 +2017,7 @@ spec:
                     description: 'Docker: the socket that `mountDockerDaemon` shares.'
                     type: string
                   dockerfile:
-                    description: 'ECS: what to build the image from.'
+                    description: 'ECS: a Dockerfile to build the image from.'
                     type: string
                   engine:
                     description: 'Docker, container: `docker`, the default, or `podman`.'
@@ -2019,13 +2025,16 @@ spec:
                   entrypoint:
                     description: 'Docker, container: replaces the image''s entrypoint.'
                     type: string
+                  executionRole:
+                    description: 'ECS: the role that pulls a private image.'
+                    type: string
                   extraArgs:
                     description: 'Docker, container: resource and lifecycle options of `docker run`.'
                     items:
                       type: string
                     type: array
                   forwardCredentials:
-                    description: 'SSH: lends the caller''s login to an agent that runs on one.'
+                    description: 'SSH, EC2, ECS: lends the caller''s login to an agent that runs on one.'
                     type: boolean
                   guestAgentPort:
                     description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -2194,7 +2203,7 @@ spec:
                     description: 'EC2, ECS: the region. Defaults to `us-east-1`.'
                     type: string
                   remoteWorkdir:
-                    description: 'SSH: the working directory. Defaults to the local path.'
+                    description: 'SSH, EC2, ECS: the working directory. Defaults to the local path, or on AWS to `~/workspace`.'
                     type: string
                   resources:
                     description: 'Pod: what the container asks for and may use. Defaults to that of `workers`.'
@@ -2231,7 +2240,7 @@ spec:
                     - log
                     type: string
                   secretRef:
-                    description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                    description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`. EC2, ECS: one with AWS''s variables.'
                     nullable: true
                     properties:
                       name:

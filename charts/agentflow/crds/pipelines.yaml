@@ -312,6 +312,8 @@ spec:
                           type: string
                         entrypoint:
                           type: string
+                        executionRole:
+                          type: string
                         extraArgs:
                           items:
                             type: string
@@ -474,6 +476,7 @@ spec:
                           - log
                           type: string
                         secretRef:
+                          nullable: true
                           properties:
                             name:
                               type: string
@@ -665,6 +668,8 @@ spec:
                     type: string
                   entrypoint:
                     type: string
+                  executionRole:
+                    type: string
                   extraArgs:
                     items:
                       type: string
@@ -830,6 +835,7 @@ spec:
                     - log
                     type: string
                   secretRef:
+                    nullable: true
                     properties:
                       name:
                         type: string
@@ -1174,6 +1180,8 @@ spec:
                         type: string
                       entrypoint:
                         type: string
+                      executionRole:
+                        type: string
                       extraArgs:
                         items:
                           type: string
@@ -1336,6 +1344,7 @@ spec:
                         - log
                         type: string
                       secretRef:
+                        nullable: true
                         properties:
                           name:
                             type: string
@@ -1971,7 +1980,7 @@ spec:
                           minimum: 1.0
                           type: integer
                         cwd:
-                          description: 'Local, Pod: the working directory, relative to the pipeline''s. It is created if it is missing.'
+                          description: 'Local, Pod, SSH: the working directory, relative to the pipeline''s. It is created if it is missing.'
                           type: string
                         dind:
                           description: 'Docker: starts a daemon inside the container. Needs `privileged`.'
@@ -1980,7 +1989,7 @@ spec:
                           description: 'Docker: the socket that `mountDockerDaemon` shares.'
                           type: string
                         dockerfile:
-                          description: 'ECS: what to build the image from.'
+                          description: 'ECS: a Dockerfile to build the image from.'
                           type: string
                         engine:
                           description: 'Docker, container: `docker`, the default, or `podman`.'
@@ -1988,13 +1997,16 @@ spec:
                         entrypoint:
                           description: 'Docker, container: replaces the image''s entrypoint.'
                           type: string
+                        executionRole:
+                          description: 'ECS: the role that pulls a private image.'
+                          type: string
                         extraArgs:
                           description: 'Docker, container: resource and lifecycle options of `docker run`.'
                           items:
                             type: string
                           type: array
                         forwardCredentials:
-                          description: 'SSH: sends the caller''s agent credentials along.'
+                          description: 'SSH, EC2, ECS: lends the caller''s login to an agent that runs on one.'
                           type: boolean
                         guestAgentPort:
                           description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -2156,7 +2168,7 @@ spec:
                           description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
                           type: string
                         port:
-                          description: 'SSH: its port. Defaults to 22.'
+                          description: 'SSH: its port. Defaults to the client''s, usually 22.'
                           maximum: 65535.0
                           minimum: 1.0
                           type: integer
@@ -2167,7 +2179,7 @@ spec:
                           description: 'EC2, ECS: the region. Defaults to `us-east-1`.'
                           type: string
                         remoteWorkdir:
-                          description: 'SSH: the working directory. Defaults to the local path.'
+                          description: 'SSH, EC2, ECS: the working directory. Defaults to the local path, or on AWS to `~/workspace`.'
                           type: string
                         resources:
                           description: 'Pod: what the container asks for and may use. Defaults to that of `workers`.'
@@ -2204,8 +2216,11 @@ spec:
                           - log
                           type: string
                         secretRef:
+                          description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`. EC2, ECS: one with AWS''s variables.'
+                          nullable: true
                           properties:
                             name:
+                              description: Its name.
                               type: string
                           required:
                           - name
@@ -2224,18 +2239,18 @@ spec:
                           description: 'EC2, ECS: nodes that give the same name share one machine.'
                           type: string
                         shell:
-                          description: 'Local, Pod: a shell command line that wraps the node''s command, such as `bash -lc`.'
+                          description: 'Local, Pod, SSH: a shell command line that wraps the node''s command, such as `bash -lc`.'
                           type: string
                         shellInit:
-                          description: 'Local, Pod: commands that `shell` runs first. The node fails if one does.'
+                          description: 'Local, Pod, SSH: commands that `shell` runs first. The node fails if one does.'
                           items:
                             type: string
                           type: array
                         shellInteractive:
-                          description: 'Local, Pod: starts `shell` as an interactive shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as an interactive shell.'
                           type: boolean
                         shellLogin:
-                          description: 'Local, Pod: starts `shell` as a login shell.'
+                          description: 'Local, Pod, SSH: starts `shell` as a login shell.'
                           type: boolean
                         shutdownTimeoutSeconds:
                           description: 'VM: how long shutting down may take. Defaults to 5.'

@@ -514,7 +514,7 @@ spec:
                     description: 'Docker: the socket that `mountDockerDaemon` shares.'
                     type: string
                   dockerfile:
-                    description: 'ECS: what to build the image from.'
+                    description: 'ECS: a Dockerfile to build the image from.'
                     type: string
                   engine:
                     description: 'Docker, container: `docker`, the default, or `podman`.'
@@ -522,13 +522,16 @@ spec:
                   entrypoint:
                     description: 'Docker, container: replaces the image''s entrypoint.'
                     type: string
+                  executionRole:
+                    description: 'ECS: the role that pulls a private image.'
+                    type: string
                   extraArgs:
                     description: 'Docker, container: resource and lifecycle options of `docker run`.'
                     items:
                       type: string
                     type: array
                   forwardCredentials:
-                    description: 'SSH: lends the caller''s login to an agent that runs on one.'
+                    description: 'SSH, EC2, ECS: lends the caller''s login to an agent that runs on one.'
                     type: boolean
                   guestAgentPort:
                     description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -701,7 +704,7 @@ spec:
                     description: 'EC2, ECS: the region. Defaults to `us-east-1`.'
                     type: string
                   remoteWorkdir:
-                    description: 'SSH: the working directory. Defaults to the local path.'
+                    description: 'SSH, EC2, ECS: the working directory. Defaults to the local path, or on AWS to `~/workspace`.'
                     type: string
                   resources:
                     description: 'Pod: what the container asks for and may use. Defaults to that of `workers`.'
@@ -738,7 +741,7 @@ spec:
                     - log
                     type: string
                   secretRef:
-                    description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                    description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`. EC2, ECS: one with AWS''s variables.'
                     nullable: true
                     properties:
                       name:
