@@ -202,7 +202,7 @@ fn settings() {
             ("target: {kind: ec2, region: 'evil.example/'}", "target.region: must be like us-east-1"),
             ("target: {kind: ec2, ami: ubuntu}", "target.ami: must be an id such as `ami-"),
             ("target: {kind: ec2, install_agents: [codx]}", "install_agents[0]: must be `codex`, `claude`"),
-            ("target: {kind: ec2, shared: ''}", "target.shared: must not be empty"),
+            ("target: {kind: ec2, shared: ' '}", "target.shared: must not be empty"),
             ("target: {kind: ecs, security_groups: [web]}", "security_groups[0]: must be an id such as `sg-"),
             ("target: {kind: ecs, image: a, dockerfile: b}", "target.dockerfile: cannot go with `image`"),
             ("target: {kind: ecs, cpu: '512', subnets: [\"\\0\"]}", "subnets[0]: must not hold a NUL"),
