@@ -33,6 +33,12 @@ pub struct Task {
     pub mcps: Vec<McpServer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<bool>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub use_worktree: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub start_from: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scratchboard: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_schema: Option<crate::OutputSchema>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -133,6 +139,9 @@ impl Task {
             skills: layers.concatenated(|it| &it.skills),
             mcps: layers.concatenated(|it| &it.mcps),
             findings: layers.strongest(|it| &it.findings),
+            use_worktree: layers.uses_worktree(),
+            start_from: layers.strongest(|it| &it.start_from).unwrap_or_default(),
+            scratchboard: layers.spec.scratchboard,
             output_schema: layers.strongest(|it| &it.output_schema),
             output_key: non_empty(layers.strongest(|it| &it.output_key)),
             cache: layers.strongest(|it| &it.cache),

@@ -20,6 +20,7 @@ mod diagrams;
 mod docker;
 mod doctor;
 mod dynamic;
+mod edits;
 mod examples;
 mod findings;
 mod first_process;

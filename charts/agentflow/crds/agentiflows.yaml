@@ -2948,6 +2948,7 @@ spec:
                 - AwaitingApproval
                 - Rejected
                 - TemplateError
+                - EditConflict
                 - LaunchFailed
                 - Lost
                 - Stopped

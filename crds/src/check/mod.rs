@@ -3,6 +3,7 @@
 mod aws;
 mod budget;
 mod docker;
+mod edits;
 pub(crate) mod messages;
 mod mounts;
 mod network;

@@ -34,6 +34,7 @@ pub(crate) fn pipeline(spec: &PipelineSpec) -> Vec<Problem> {
     }
     spec.inputs.iter().for_each(|_| inputs::misplaced(spec, report));
     defaults(spec, report);
+    super::edits::start_from(spec, report);
     crate::optimizer::check(spec, report);
     report.key("nodes").not_empty(Some(&*spec.nodes));
     let has_calls = spec.calls().next().is_some();

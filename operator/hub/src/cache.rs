@@ -134,7 +134,8 @@ impl Writer {
                 blob.sync(&run.dir)?;
             }
         }
-        let [stdout, stderr, answer] = blobs;
+        let notes = run.notes_of(node, &blobs)?;
+        let [stdout, stderr, answer, diff] = blobs;
         let (node, outcome) = (run.graph.id(node).into(), hit.outcome);
         let finished = Finished {
             node,
@@ -146,6 +147,8 @@ impl Writer {
             stderr,
             answer,
             steering: None,
+            diff,
+            notes,
         };
         self.record(Record::Finished(finished), at)
     }

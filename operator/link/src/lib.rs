@@ -12,8 +12,8 @@ mod quote;
 pub use cache::Sources;
 pub use frame::{Frame, Reader, Writer, split};
 pub use message::{
-    Access, AttemptId, Call, FILES_DIR, Failure, GuestPaths, Hello, Launch, Outcome, OutputRange, Remote,
-    Reply, Stream, ToHub, ToWorker, Urgency, VERSION,
+    Access, AttemptId, Call, FILES_DIR, Failure, GuestPaths, Hello, Launch, MAX_DIFF_BYTES, Outcome,
+    OutputRange, Remote, Reply, SCRATCHBOARD_FILE, Stream, ToHub, ToWorker, Urgency, VERSION,
 };
 pub use proxy::{Reach, Tunnel};
 

@@ -3,6 +3,7 @@
 mod agents;
 mod boundaries;
 mod ecs;
+mod edits;
 mod endings;
 mod fields;
 mod privileged;

@@ -111,7 +111,7 @@ impl Dispatcher {
             return self.finish(node, Outcome::failed(Reason::BudgetExhausted, message));
         }
         self.note_sharing(node, &task);
-        let remote = self.remote(&task, prompt.as_ref().ok(), &environment);
+        let remote = self.remote((&id, &task), prompt.as_ref().ok(), &environment);
         let ready = prompt.and_then(|prompt| {
             self.send_artifacts(worker, &prompt).map(|()| prompt.bytes).map_err(|error| error.to_string())
         });
@@ -124,6 +124,9 @@ impl Dispatcher {
                 );
             }
         };
+        if let Err(why) = self.send_starting_patch(worker, node, &id) {
+            return self.finish(node, Outcome::failed(Reason::EditConflict, why));
+        }
         let (resume, member) = (self.send_conversation(worker, node)?, self.member(node));
         let graph = &self.run().graph;
         let (spec, (task, env_from)) = (graph.spec(), environment.for_worker(graph, task, &route));

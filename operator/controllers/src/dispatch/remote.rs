@@ -2,7 +2,7 @@
 
 use agentflow_crds::Task;
 use agentflow_hub::{Environment, Prompt};
-use agentflow_link::Remote;
+use agentflow_link::{AttemptId, Remote, SCRATCHBOARD_FILE};
 
 use super::Dispatcher;
 
@@ -18,14 +18,17 @@ impl Dispatcher {
 
     pub(super) fn remote(
         &self,
-        task: &Task,
+        (id, task): (&AttemptId, &Task),
         prompt: Option<&Prompt>,
         environment: &Environment,
     ) -> Option<Remote> {
         let named = prompt.into_iter().flat_map(|prompt| &prompt.artifacts);
         task.target.is_remote().then(|| Remote {
             files_dir: self.files_dir_of(task),
-            files: named.map(|&(node, artifact)| self.run().artifact_path(node, artifact)).collect(),
+            files: (named.map(|&(node, artifact)| self.run().artifact_path(node, artifact)))
+                .chain(task.scratchboard.then(|| SCRATCHBOARD_FILE.into()))
+                .chain((!task.start_from.is_empty()).then(|| id.starting_patch()))
+                .collect(),
             secret: environment.target_secret(task),
         })
     }
