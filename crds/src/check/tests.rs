@@ -205,7 +205,7 @@ fn settings() {
             ("target: {kind: ec2, shared: ' '}", "target.shared: must not be empty"),
             ("target: {kind: ecs, security_groups: [web]}", "security_groups[0]: must be an id such as `sg-"),
             ("target: {kind: ecs, image: a, dockerfile: b}", "target.dockerfile: cannot go with `image`"),
-            ("target: {kind: ecs, cpu: '512', subnets: [\"\\0\"]}", "shared: must not hold a NUL"),
+            ("target: {kind: ecs, cpu: '512', shared: \"a\\0\"}", "shared: must not hold a NUL"),
             ("target: {kind: container, image: i, extra_args: [--pid=host]}", "`--pid` is not one of"),
             ("target: {kind: container, image: i, engine: nerdctl}", "engine: must be `docker` or `podman`"),
             ("agent: shell, target: {kind: cloud_hypervisor, kernel: k}", "target.rootfs: is required"),
