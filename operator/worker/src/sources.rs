@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 use walkdir::WalkDir;
 
 use crate::attempt::Attempt;
+use crate::checkout::Git;
 use crate::edits::Edits;
 use crate::host::Suspect;
 use crate::local::expand_home;
@@ -41,7 +42,8 @@ impl Attempt {
         let sources = Sources::of(task, launch.working_dir.clone());
         // A hit makes no edits. Only a script's, in the user's own directory, can be taken to be there still.
         let is_runs_own = is_ephemeral || self.pipeline_dir().is_relative();
-        let watched = (is_runs_own || task.may_edit()).then(|| self.workspace());
+        let watched = (is_runs_own && !task.use_worktree || task.may_edit()).then(|| self.workspace());
+        let is_repeat = launch.id.attempt > 1;
         let before = blocking(move || Ok((inputs(&sources)?, watched.map(Edits::from_now), sources))).await;
         let mut outcome = work.await;
         if outcome.failure.is_none() {
@@ -50,8 +52,10 @@ impl Attempt {
                 let after = inputs(&sources)?;
                 if after.clone().finalize() != before.finalize() {
                     return Err(io::Error::other("the files that it is keyed on changed while it ran"));
-                } else if edits.is_some_and(|edits| edits.any()) {
+                } else if edits.as_ref().is_some_and(Edits::any) {
                     return Err(io::Error::other("the workspace changed while it ran"));
+                } else if is_repeat && edits.is_some() {
+                    return Err(io::Error::other("an earlier attempt may have changed the workspace"));
                 }
                 with_products(after, &sources)
             });
@@ -70,6 +74,12 @@ fn inputs(sources: &Sources) -> io::Result<Sha256> {
     sources.files.iter().try_for_each(|pattern| reading.pattern(pattern))?;
     for name in &sources.skills {
         skills::find(&reading.dir, name).map(|path| reading.file(&path)).transpose()?;
+    }
+    if sources.head {
+        // Outside a repository there is none.
+        reading.hash.update(
+            Git::new(std::env::vars_os()).run(&reading.dir, &["rev-parse", "HEAD"]).unwrap_or_default(),
+        );
     }
     Ok(reading.hash)
 }
@@ -106,6 +116,7 @@ impl Reading {
         if literal.exists() {
             return Ok(vec![literal]);
         }
+        let pattern = pattern.trim_start_matches("./");
         let glob = GlobBuilder::new(pattern).literal_separator(true).build().map_err(io::Error::other)?;
         let (glob, parts) = (glob.compile_matcher(), pattern.split('/'));
         let fixed: PathBuf =
@@ -164,7 +175,7 @@ mod tests {
     fn a_digest_follows_just_the_files_that_are_named() {
         let cases = [
             ("src", [true, true, true, false]),
-            ("src/*.rs", [true, false, true, false]),
+            ("./src/*.rs", [true, false, true, false]),
             ("**/*.rs", [true, true, true, false]),
             ("s?c/d*", [false, true, false, false]),
             ("src/[id].rs", [false, false, true, false]),
@@ -178,7 +189,8 @@ mod tests {
                 fs::write(file, "old").unwrap();
             }
             let (dir, none) = (dir.path().display().to_string(), Vec::new);
-            let sources = Sources { dir, files: vec![pattern.into()], skills: none(), products: none() };
+            let sources =
+                Sources { dir, files: vec![pattern.into()], skills: none(), products: none(), head: false };
             let changed = files.map(|file| {
                 let before = digest(&sources).unwrap();
                 fs::write(file, "new").unwrap();
