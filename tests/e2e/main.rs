@@ -35,6 +35,7 @@ mod input;
 mod local;
 mod model_server;
 mod operations;
+mod optimizer;
 mod posting;
 mod processes;
 mod python;

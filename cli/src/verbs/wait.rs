@@ -41,6 +41,7 @@ pub(super) fn went_well(status: &Status) -> bool {
 
 /// `status` with the ending that the run's journal has.
 pub(super) fn as_ended(status: Status, summary: &Summary) -> Status {
+    let status = Status { optimization: summary.optimization.clone().map(Box::new), ..status };
     match summary.ending.clone() {
         Some(Ending { phase, reason, message }) => Status { phase, reason, message, ..status },
         None => status,
@@ -79,9 +80,7 @@ impl<B: Backend> Verbs<B> {
                 out.write_all(view::outputs(&summary, &self.hint("output", key)).as_bytes())?;
                 out.flush()?;
             }
-            (_, Some(_), Some(run)) => {
-                self.print(key, run, &Reading { view: product.view(), ..Reading::default() }).await?;
-            }
+            (_, Some(_), Some(run)) => self.produce(key, run, None, product).await?,
             _ => {}
         }
         let ended = match status.reason {

@@ -12,12 +12,12 @@ use crate::summary::last_answer;
 /// Writes what `run --output json` prints.
 pub(crate) fn write_json(run: &Run, nodes: Option<Vec<NodeIx>>, out: &mut impl Write) -> io::Result<()> {
     let head = run.overview().to_string();
-    let nodes = nodes.unwrap_or_else(|| run.graph.nodes().collect());
+    let nodes = nodes.unwrap_or_else(|| run.graph.result_nodes().collect());
     write!(out, "{}", &head[..head.len() - 1])?;
     crate::keyed::write(run, &nodes, out)?;
     write!(out, r#","nodes":{{"#)?;
     for (position, node) in nodes.into_iter().enumerate() {
-        write!(out, "{}\n{}:", if position == 0 { "" } else { "," }, json!(run.graph.id(node)))?;
+        write!(out, "{}\n{}:", if position == 0 { "" } else { "," }, json!(run.graph.result_id(node)))?;
         run.write_node_json(node, u64::MAX, out)?;
     }
     writeln!(out, "\n}}}}")
@@ -38,7 +38,7 @@ pub(crate) fn write_outputs(run: &Run, nodes: Option<Vec<NodeIx>>, out: &mut imp
     for &node in &nodes {
         let Some(output) = run.result(node)?.and_then(|attempt| attempt.output()) else { continue };
         if nodes.len() > 1 {
-            writeln!(out, "==> {} <==", run.graph.id(node))?;
+            writeln!(out, "==> {} <==", run.graph.result_id(node))?;
         }
         if io::copy(&mut output.reader()?, out)? > 0 {
             writeln!(out)?;

@@ -3,7 +3,8 @@
 use std::io;
 use std::sync::Arc;
 
-use agentflow_hub::Runs;
+use agentflow_hub::{Run, Runs};
+use agentflow_plan::NodeIx;
 use axum::Router;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
@@ -29,6 +30,8 @@ pub enum View {
     History,
     /// Output, byte for byte.
     Output,
+    /// The `spec.nodes` of an optimizer's best round, as one JSON line.
+    BestNodes,
     /// The edits of a node, a group or the run, as `git apply` takes them.
     Patch,
     /// The scratchboard, as Markdown.
@@ -116,12 +119,16 @@ fn write(runs: &Runs, shelf: &Shelf, run: &str, reading: &Reading, sink: &mut Si
     while reading.follow && is_unknown() && run.state().ended.is_none() {
         sink.wait(follower.changed(std::time::Duration::ZERO))??;
     }
-    let nodes = reading.node.as_ref().map(|id| run.graph.select(id)).transpose().map_err(bad_input)?;
+    let nodes = reading.node.as_ref().map(|id| select(&run, id, reading)).transpose().map_err(bad_input)?;
     match reading.view {
         View::Summary | View::History => sink.line(&Summary::of(&run)?),
         View::Progress => progress::write(&run, reading, sink),
         View::Result => results::write_json(&run, nodes, sink),
         View::Output => results::write_outputs(&run, nodes, sink),
+        View::BestNodes if nodes.is_some() => {
+            Err(bad_input("a pipeline is the whole run's; leave the node's name out"))
+        }
+        View::BestNodes => sink.line(&run.kept_nodes()?),
         View::Patch => results::write_patch(&run, reading.node.as_deref().zip(nodes), sink),
         View::Scratchboard => results::write_scratchboard(&run, nodes.is_some(), sink),
         View::Account => account::write(&run, reading, sink),
@@ -142,4 +149,13 @@ fn write(runs: &Runs, shelf: &Shelf, run: &str, reading: &Reading, sink: &mut Si
         View::Decision => approvals::write_decision(&run, nodes.as_deref(), reading.after, sink),
         View::Logs => logs::write(&run, nodes.as_deref(), reading.follow, sink),
     }
+}
+
+/// A bare id means a node of an optimizer's best round, but of the one at work to whoever waits for it.
+fn select(run: &Run, id: &str, reading: &Reading) -> Result<Vec<NodeIx>, String> {
+    let state = run.state();
+    let waits = (reading.follow || reading.view == View::Gates) && state.ended.is_none();
+    let round = state.rounds.as_ref().filter(|_| waits).and_then(|it| run.graph.graft_at(it.last().graft));
+    let at_work = round.and_then(|round| run.graph.select(&format!("{}.{id}", round.name)).ok());
+    at_work.map_or_else(|| run.graph.select(id), Ok)
 }

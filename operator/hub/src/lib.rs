@@ -15,6 +15,7 @@ mod id;
 mod journal;
 mod ledger;
 mod observer;
+mod optimization;
 mod record;
 mod replay;
 mod review;

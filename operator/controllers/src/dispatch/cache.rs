@@ -100,7 +100,9 @@ impl Dispatcher {
     /// Only a node's first attempt is looked up: a retry or a cycle asks for another result.
     pub(super) fn consult_cache(&mut self, node: NodeIx, task: &Task) -> io::Result<Lookup> {
         let run = self.writer.run().clone();
-        if !task.is_cached() || run.state().progress.status(node) == NodeStatus::Retrying {
+        // A round that took results from the one before it would look cheaper than it is.
+        let is_measured = run.graph.applied().is_some();
+        if !task.is_cached() || is_measured || run.state().progress.status(node) == NodeStatus::Retrying {
             return Ok(Lookup::Miss);
         }
         self.reuse.catch_up(&run)?;

@@ -21,7 +21,8 @@ impl Run {
 
     /// The diff of one node however it ended, or else what is kept of a group, a workflow or a call.
     pub fn selected_patch(&self, id: &str, nodes: Vec<NodeIx>) -> Result<Excerpt, String> {
-        let single = nodes.first().filter(|node| self.graph.id(**node) == id);
+        let single =
+            nodes.first().filter(|node| self.graph.id(**node) == id || self.graph.result_id(**node) == id);
         match single.map(|node| (*node, self.graph.role(*node))) {
             Some((_, Role::Lister)) => Ok(Excerpt::default()),
             Some((node, Role::Work | Role::Periodic)) if self.graph.task(node).use_worktree => {
@@ -37,7 +38,7 @@ impl Run {
     /// What is kept of the whole run.
     pub fn patch(&self) -> Result<Excerpt, String> {
         let is_called = |node: &NodeIx| self.graph.graft_of(*node).is_some_and(|it| it.caller.is_some());
-        let patch = self.kept_of(self.graph.nodes().filter(|node| !is_called(node)).collect())?;
+        let patch = self.kept_of(self.graph.result_nodes().filter(|node| !is_called(node)).collect())?;
         let patch = patch.or_else(|| self.graph.spec().may_have_patch().then(Excerpt::default));
         patch.ok_or_else(|| "the run has no patch, as no node has `useWorktree`".into())
     }
