@@ -2,6 +2,7 @@
 
 mod agents;
 mod boundaries;
+mod ecs;
 mod edits;
 mod endings;
 mod fields;
