@@ -21,9 +21,9 @@ impl<B: Backend> Verbs<B> {
         let manifests = self.load(files, given).await?;
         let templates = manifests.iter().map(|it| &it.object).filter(|it| it.is_template());
         let templates: Vec<_> = templates.map(|it| it.name().to_owned()).collect();
-        let callees = |it: &Manifest| Some((it.object.key(), it.graph.as_ref()?.workflows()));
+        let with_workflows = |it: &Manifest| Some((it.object.key(), it.graph.as_ref()?.workflows()));
         let callers: BTreeMap<_, _> =
-            manifests.iter().filter_map(callees).map(|(key, all)| (key.name, all)).collect();
+            manifests.iter().filter_map(with_workflows).map(|(key, all)| (key.name, all)).collect();
         let applied = self.submit(manifests, wait.wait).await?;
         let mut out = stdout();
         for (key, what) in &applied {
@@ -35,9 +35,9 @@ impl<B: Backend> Verbs<B> {
         for (caller, _) in pipelines(Applied::Unchanged) {
             let is_called =
                 |key: &&Key| callers.get(&caller.name).is_some_and(|all| all.contains_key(&key.name));
-            if let Some(callee) = pipelines(Applied::Configured).map(|(key, _)| key).find(is_called) {
+            if let Some(edited) = pipelines(Applied::Configured).map(|(key, _)| key).find(is_called) {
                 note(format_args!(
-                    "warning: {caller} ran with an earlier {callee}; for this one: {}",
+                    "warning: {caller} ran with an earlier {edited}; for this one: {}",
                     self.hint("rerun", caller)
                 ));
             }

@@ -36,5 +36,5 @@ fn no_round_and_no_attempt_of_the_optimizer_runs_twice() {
         assert!(world.file("store/runs/uid-1/optimization/round-002/graph_report.json").exists());
         crashed
     };
-    assert!((1..).step_by(3).take_while(crash_after).count() >= 7);
+    assert!((1..1000).step_by(3).take_while(crash_after).count() >= 7);
 }
