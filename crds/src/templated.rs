@@ -12,7 +12,7 @@ use strum::VariantArray;
 use crate::free_form::whole_number;
 use crate::names::Verdict;
 use crate::problem::not_a_choice;
-use crate::{Agent, Capture, Tools, not_executed};
+use crate::{Agent, Capture, Tools, unsupported};
 
 /// An API server runs a rule on text within a node only if its length has a limit.
 const MAX_CHOICE_CHARACTERS: usize = 100;
@@ -73,7 +73,7 @@ impl Spelt for u32 {
 
 impl Spelt for Agent {
     fn parse(text: &str) -> Result<Self, String> {
-        variant(text).map_err(|_| not_executed::tuned_agent(text))
+        variant(text).map_err(|_| unsupported::tuned_agent(text))
     }
 }
 

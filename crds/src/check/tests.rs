@@ -7,9 +7,8 @@ use crate::{PipelineSpec, Task};
 #[track_caller]
 fn assert_nodes(before: &str, after: &str, cases: &[(&str, &str)]) {
     for (fields, expected) in cases {
-        let mut found =
+        let found =
             findings(plain_file("node_defaults: {agent: codex}", &format!("{before}{fields}{after}")));
-        found.retain(|finding| !finding.contains("not executed yet"));
         assert_findings(&found, &[*expected][..usize::from(!expected.is_empty())]);
     }
 }

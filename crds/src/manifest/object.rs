@@ -18,7 +18,7 @@ use crate::check::Report;
 use crate::flow::AgentiflowSpec;
 use crate::names::{self, MAX_LABEL, MAX_SUBDOMAIN};
 use crate::problem::{Step, not_a_choice};
-use crate::{Kind, ObjectMeta, Pipeline, PipelineSpec, Resource, UnitSpec, not_executed};
+use crate::{Kind, ObjectMeta, Pipeline, PipelineSpec, Resource, UnitSpec, unsupported};
 
 /// The API server's limits.
 const MAX_DATA_BYTES: usize = 1 << 20;
@@ -120,7 +120,7 @@ pub(super) fn read(source: &Source) -> (Option<Resource>, Faults) {
         }
         Dialect::Resource => resource(&mut walk),
         Dialect::Plain if let (false, Some(steps)) = (has("nodes"), root.get("steps")) => {
-            walk.at(Step::Key("steps".into()), |walk| walk.fault(steps, not_executed::STEPS))
+            walk.at(Step::Key("steps".into()), |walk| walk.fault(steps, unsupported::STEPS))
         }
         Dialect::Plain if !has("nodes") && plain::FLOW_KEYS.into_iter().any(has) => {
             plain::flow(&mut walk).map(|flow| Resource::Agentiflow(flow.into()))

@@ -211,7 +211,7 @@ impl<'t> Walk<'t> {
             [object, _] => object.is("target") || object.is("provider"),
             _ => false,
         };
-        self.inherited().filter(|_| is_layered && field.is_executed)?;
+        self.inherited().filter(|_| is_layered && field.is_supported)?;
         match (field.name.as_str(), &*field.shape) {
             ("bootstrap", _) => Some("none".into()),
             ("provider" | "target", _) => Some(json!({"inherit": false})),

@@ -112,7 +112,7 @@ impl Writer {
         };
         forms.extend((!field.is_required).then(|| json!({"type": "null"})));
         let mut schema = json!({"anyOf": forms});
-        if !field.is_executed {
+        if !field.is_supported {
             schema["description"] = "Refused, unless it asks for nothing.".into();
         } else if !field.description.is_empty() {
             let words = field.description.replace('\n', " ");

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use strum::VariantArray;
 
 use super::Dialect;
-use crate::{Agent, not_executed};
+use crate::{Agent, unsupported};
 
 /// What a value must look like.
 #[derive(Debug)]
@@ -53,8 +53,8 @@ pub(super) struct Field {
     pub description: String,
     pub shape: Arc<Shape>,
     pub is_required: bool,
-    /// False for the keys in [`not_executed`].
-    pub is_executed: bool,
+    /// False for the keys in [`unsupported`].
+    pub is_supported: bool,
 }
 
 /// Stands for [`Shape::ServerSet`] in a schema.
@@ -69,7 +69,7 @@ impl Field {
             description: String::new(),
             shape,
             is_required,
-            is_executed: true,
+            is_supported: true,
         }
     }
 
@@ -85,9 +85,9 @@ impl Shape {
     pub(super) fn of<T: JsonSchema>() -> Arc<Self> {
         let mut generator = SchemaGenerator::default();
         let root = generator.subschema_for::<T>();
-        generator.subschema_for::<not_executed::SpecKeys>();
-        generator.subschema_for::<not_executed::UnitKeys>();
-        generator.subschema_for::<not_executed::AgentKeys>();
+        generator.subschema_for::<unsupported::SpecKeys>();
+        generator.subschema_for::<unsupported::UnitKeys>();
+        generator.subschema_for::<unsupported::AgentKeys>();
         Compiler { definitions: generator.definitions(), compiled: HashMap::new() }.shape(root.as_value(), "")
     }
 
@@ -187,7 +187,7 @@ impl<'a> Compiler<'a> {
             fields.extend(
                 self.fields(&self.definitions[*keys])
                     .into_iter()
-                    .map(|it| Field { is_executed: false, ..it }),
+                    .map(|it| Field { is_supported: false, ..it }),
             );
         }
         Object { name: name.into(), fields }

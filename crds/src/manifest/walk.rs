@@ -13,7 +13,7 @@ use super::shape::{Field, Object, Shape};
 use super::tree::{Data, Entry, Item};
 use super::{Dialect, plain};
 use crate::problem::{Step, closest, did_you_mean};
-use crate::{FieldPath, Node, not_executed};
+use crate::{FieldPath, Node, unsupported};
 
 const NODE_ONLY: [&str; 4] = ["id", "prompt", "depends_on", "fanout"];
 /// The schema would then let more through than it says.
@@ -188,10 +188,10 @@ impl<'t> Walk<'t> {
                 None => self.value(item, &field.shape)?,
             },
         };
-        if field.is_executed {
+        if field.is_supported {
             return Some(value);
         }
-        self.fault(item, not_executed::key(&field.name, &value)?)
+        self.fault(item, unsupported::key(&field.name, &value)?)
     }
 
     /// Reports an unknown key. A misspelt one still yields the field that was meant, so that nothing else misses it.

@@ -30,8 +30,7 @@ fn refuse_cases_are_refused_for_their_own_reasons() {
     let fields: BTreeMap<String, String> = serde_json::from_slice(&read("fields")).unwrap();
     assert!(fields.len() >= 14);
     for (case, field) in fields {
-        let mut found = findings(read(&case));
-        found.retain(|finding| !finding.contains("not executed yet"));
+        let found = findings(read(&case));
         assert!(matches!(&found[..], [only] if only.contains(&field)), "{case}: {found:#?}");
     }
 }

@@ -116,7 +116,7 @@ fn escapes_control_characters() {
 }
 
 #[test]
-fn refuses_keys_that_are_not_executed() {
+fn refuses_keys_that_are_not_supported() {
     let asked = ["inference: {gpu: g}", "fanouts: {g: [a]}"];
     for line in asked {
         let key = line.split(':').next().unwrap();

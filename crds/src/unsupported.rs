@@ -6,8 +6,6 @@ use strum::VariantArray;
 
 use crate::{Agent, FreeForm, suggest};
 
-const NOT_YET: &str = "is not executed yet";
-
 /// Keys of a spec that its type does not have. They are here to be recognised and type-checked.
 #[derive(JsonSchema)]
 #[schemars(rename_all = "camelCase")]
@@ -55,7 +53,7 @@ pub(crate) fn key(name: &str, value: &Value) -> Option<&'static str> {
             Some("is not supported; name them in the prompt, and findings take a `concern_id`")
         }
         ("preloadSkills", _) => Some("is not supported; `skills` are always placed before the task"),
-        _ => Some(NOT_YET),
+        _ => Some("is not supported"),
     }
 }
 
