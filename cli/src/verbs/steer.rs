@@ -128,6 +128,9 @@ impl<B: Backend> Verbs<B> {
         }
         let (status, mut first) = (self.taken_up(key).await?.status, None);
         let done = match (control, status.phase, status.readable_run()) {
+            (Control::Rerun, ..) if status.reason == Some(Reason::Template) => {
+                return Err(refuse(format!("{key} is a template, which only others start")));
+            }
             (Control::Rerun, ..) if status.trigger.is_some() => {
                 first = Some(self.first_unended(key).await?);
                 "triggered"

@@ -44,10 +44,10 @@ class Fleets(ConsoleCase):
         self.expect_status("verifier#2", "running")
         expect(page.locator(".present")).to_have_text("Live")
         page.get_by_label("Fit").click()
-        expect(self.card("round-0")).to_contain_text("with four findings")
+        expect(self.card("round-1")).to_contain_text("with four findings")
         expect(page.locator(".frame")).to_contain_text("Written by lead in round 2")
         lefts = [
-            self.card(id).evaluate("card => card.offsetLeft") for id in ("round-0", "reviewer#2", "tracer#1")
+            self.card(id).evaluate("card => card.offsetLeft") for id in ("round-1", "reviewer#2", "tracer#1")
         ]
         self.assertEqual(lefts, sorted(set(lefts)))
         expect(page.locator(".reason")).to_have_text("Undelivered: no live participant")
@@ -106,7 +106,7 @@ class Fleets(ConsoleCase):
         expect(page.locator(".drawer .pager")).to_contain_text("30 of 130")
         self.click("13 children")
         self.expect_status("unit#1", "completed")
-        expect(page).to_have_url(re.compile("open=round-0"))
+        expect(page).to_have_url(re.compile("open=round-1"))
 
     def test_what_agents_write_stays_text(self) -> None:
         page = self.page

@@ -120,6 +120,25 @@ class Pipelines(ConsoleCase):
         expect(self.page.locator(".frame")).to_contain_text("ship#1")
         expect(self.card("ship#1.push")).to_contain_text("pushed")
 
+    def test_a_called_pipeline_asks_once_lists_its_members_and_tolerates_a_failure(self) -> None:
+        nodes = [
+            {"id": "ask", "agent": "approval", "prompt": "Go on?"},
+            {"id": "none", "prompt": "true", "fanout": {"items": "[]"}, "dependsOn": ["ask"]},
+            {"id": "flaky", "prompt": "false", "dependsOn": ["ask"]},
+            {"id": "anyway", "prompt": "true", "dependsOn": ["flaky"], "minCompleted": 0},
+        ]
+        spec = {"template": True, "nodeDefaults": {"agent": "shell"}, "nodes": nodes}
+        self.store.apply(resource("Pipeline", "lenient", spec))
+        self.open(self.apply("caller", {"id": "call", "agent": "pipeline", "pipeline": {"name": "lenient"}}))
+        self.expect_run("Waiting")
+        expect(self.page.locator(".run-head .banner")).to_have_count(1)
+        expect(self.card("call#1.none")).to_contain_text("Not listed yet")
+        self.page.keyboard.press("a")
+        self.confirm("Approve")
+        self.expect_run("Completed")
+        self.expect_status("call#1", "completed")
+        expect(self.card("call#1.none")).to_contain_text("No members")
+
     def test_a_long_log_opens_at_its_tail_and_pages_back(self) -> None:
         path = self.apply("long", {"id": "count", "prompt": "seq 300000"})
         self.store.wait("pipeline/long")

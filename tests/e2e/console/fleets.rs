@@ -71,14 +71,14 @@ fn a_fleet_shows_its_rounds_messages_findings_and_spend() {
     let scene = get("run");
     assert_eq!(column(&scene["cards"], "id"), json!(["lead", "own#1", "own#1.step", "owl#1"]));
     let (rounds, owl) = (&scene["rounds"], &card(&scene, "owl#1")["child"]);
-    let told = ["decision", "attempts", "children", "findings"].map(|field| column(rounds, field));
-    assert_eq!(json!(told), json!([["Nothing yet.", "Done."], [[1], [2]], [1, 1], [0, 1]]));
+    let told = ["number", "decision", "attempts", "children", "findings"].map(|field| column(rounds, field));
+    assert_eq!(json!(told), json!([[1, 2], ["Nothing yet.", "Done."], [[1], [2]], [1, 1], [0, 1]]));
     assert_eq!([0, 1].map(|round| &rounds[round]["goals"][0]["met"]), [false, true]);
     assert_eq!(
         json!([owl["round"], owl["parent"], owl["status"], owl["sent"]]),
-        json!([1, "lead", "done", 1])
+        json!([2, "lead", "done", 1])
     );
-    assert_eq!(card(&scene, "own#1")["child"]["written"], json!({"by": "lead", "round": 0}));
+    assert_eq!(card(&scene, "own#1")["child"]["written"], json!({"by": "lead", "round": 1}));
     assert_has(get("generated?file=generated/own-1.yaml")["text"].as_str().unwrap(), &["Echo."]);
     assert_eq!(
         get("trace?node=lead&attempt=1")["events"].as_array().unwrap().last().unwrap()["content"],

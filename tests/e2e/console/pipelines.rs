@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{card, column};
 use crate::conformance::pipeline;
-use crate::support::{Lab, assert_has, gate, kill};
+use crate::support::{Lab, assert_has, gate, kill, repo_root};
 
 const TEST: &str = "pipelines/default/test";
 
@@ -126,6 +126,7 @@ fn a_run_is_approved_stopped_retried_and_run_again() {
     assert_eq!(console.get(&format!("{TEST}/text?node=say&run=1"))["text"], "one");
     console.try_get(&format!("{TEST}/run?run=3")).refuses(404, "not kept");
     console.try_get("pipelines/default/callee/run").refuses(409, "has no run");
+    console.try_post("pipelines/default/callee/rerun", &json!({})).refuses(400, "is a template");
     assert_eq!(column(&console.get("objects?search=TES")["items"], "name"), json!(["test"]));
     assert_eq!(console.get("objects")["total"], 2);
 }
@@ -143,4 +144,24 @@ fn a_node_with_a_private_copy_shows_its_diff() {
     let diff = console.get(&format!("{TEST}/text?node=edit&stream=diff"));
     assert_has(diff["text"].as_str().unwrap(), &["+++ b/new.txt", "+added"]);
     assert_eq!(console.get(&format!("{TEST}/node?node=edit"))["attempts"][0]["bytes"]["diff"], diff["size"]);
+}
+
+#[test]
+fn optimizer_rounds_show_what_became_of_each_edit_and_which_is_kept() {
+    let lab = Lab::new();
+    let console = lab.console("");
+    lab.verb(&format!("apply -f {}", repo_root().join("examples/optimizer.yaml").display()));
+    let path = "pipelines/default/release-note";
+    assert_eq!(console.ended(path)["phase"], "Completed");
+    let scene = console.get(&format!("{path}/run"));
+    let kept = ["round#1", "round#2", "round#3"].map(|id| &card(&scene, id)["kept"]);
+    assert_eq!(json!([kept, scene["head"]["optimization"]["best"]]), json!([[null, true, null], 2]));
+    assert_has(card(&scene, "optimizer#1")["result"].as_str().unwrap(), &["Refused", "`check` is fixed"]);
+    assert_eq!(card(&scene, "optimizer#3")["result"], "A shorter prompt costs less.");
+    let steps = column(&scene["criticalPath"], "card");
+    assert_eq!(
+        json!([steps[0], steps[2], steps[8]]),
+        json!(["round#1.write", "optimizer#1", "round#3.check"])
+    );
+    assert_eq!(console.get(&format!("{path}/node?node=write"))["card"]["id"], "round#2.write");
 }

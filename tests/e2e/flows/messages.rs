@@ -95,6 +95,7 @@ fn an_urgent_message_ends_the_round_and_an_unfinished_review_says_so() {
     let fields = ["stopReason", "round", "coverage", "complete"].map(|name| &result[name]);
     assert_eq!(json!(fields), json!(["budget_exhausted:rounds", 2, 0.0, false]));
     assert_eq!(result["goals"][0]["met"], false);
+    assert_has(&lab.try_verb("findings test -o markdown").stdout, &["round 1"]);
     assert_has(&lab.try_verb("attach test").expect(1).stdout, &["round 1 ended (interrupted)", "| Changed."]);
     lab.verb("attach test --no-follow");
 }

@@ -10,7 +10,7 @@ use crate::streaming::bad_input;
 const HIDDEN: &str = "<hidden>";
 const SECRET_MAPS: [&str; 2] = ["env", "headers"];
 /// The user names the keys below these, so `env` means nothing there.
-const FREE_FORM: [&str; 2] = ["inputs", "fanout"];
+const FREE_FORM: [&str; 3] = ["inputs", "fanout", "outputSchema"];
 
 /// What a person would have written.
 pub(super) fn shown(mut object: Resource) -> io::Result<Resource> {
@@ -102,7 +102,8 @@ mod tests {
     }
 
     fn node(id: &str, secret: &str) -> Value {
-        json!({"id": id, "prompt": "p", "env": {"KEY": secret}, "mcps": [{"name": "m", "headers": {"X": secret}}]})
+        let schema = json!({"properties": {"env": {"enum": ["test"]}}});
+        json!({"id": id, "prompt": "p", "outputSchema": schema, "env": {"KEY": secret}, "mcps": [{"name": "m", "headers": {"X": secret}}]})
     }
 
     #[test]

@@ -6,17 +6,17 @@ use std::io;
 use agentflow_crds::{Agent, Counts, Phase, Reason, Spend};
 use agentflow_fleet::{self as fleet, ChildKind, ChildStatus};
 use agentflow_hub::Run;
-use agentflow_plan::{NodeIx, NodeStatus, Role};
+use agentflow_plan::{Graft, NodeIx, NodeStatus, Role};
 use jiff::Timestamp;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use strum::VariantArray;
 
-use super::Moment;
 use super::chronicle::{Chronicle, End, Span};
 use super::events::line;
 use super::layout::{Shape, Slot};
+use super::{Moment, tuning};
 
 const ATTEMPTS_SHOWN: usize = 20;
 const POINTS: usize = 40;
@@ -64,6 +64,10 @@ pub(crate) struct Card {
     reason: Option<Reason>,
     /// Present while it, or a node in it, waits for a person.
     awaiting_approval: Option<bool>,
+    /// Present on a fan-out that has no members yet. Its one node is the one that lists them.
+    unlisted: Option<bool>,
+    /// Present on the optimizer's round whose result is the run's.
+    kept: Option<bool>,
     /// A node's last 20.
     attempts: Vec<Attempt>,
     /// How far the nodes of any other shape had come, from each time on.
@@ -104,6 +108,7 @@ pub(super) struct Child {
     parent: String,
     /// 1 for a child of the lead.
     depth: u32,
+    /// From 1.
     round: u32,
     /// The start of its prompt.
     task: String,
@@ -122,6 +127,7 @@ pub(super) struct Child {
 #[derive(Clone, PartialEq, Serialize, JsonSchema)]
 pub(super) struct Written {
     pub(super) by: String,
+    /// From 1.
     pub(super) round: u32,
 }
 
@@ -172,11 +178,10 @@ impl<'a> Dealer<'a> {
             counts.add(self.statuses[node.index()].phase());
         }
         let only = nodes.first().copied().filter(|_| slot.shape == Shape::Node);
-        let status = only.map_or_else(|| status_of(&counts), |node| self.statuses[node.index()]);
-        let task = nodes
-            .first()
-            .filter(|it| matches!(slot.shape, Shape::Node | Shape::Group) && graph.role(**it) != Role::Lister)
-            .map(|it| graph.task(*it));
+        let status = only.map_or_else(|| self.status_of(&slot, &counts), |node| self.statuses[node.index()]);
+        let first = nodes.first().filter(|_| matches!(slot.shape, Shape::Node | Shape::Group));
+        let task = first.filter(|it| graph.role(**it) != Role::Lister).map(|it| graph.task(*it));
+        let is_unlisted = slot.shape == Shape::Group && first.is_some() && task.is_none();
         let spans = || nodes.iter().flat_map(|node| self.chronicle.attempts(*node));
         let started_at = spans().map(|span| Moment(span.at)).min();
         let last_end = spans().filter_map(|span| span.end).max_by_key(|end| end.place);
@@ -184,7 +189,9 @@ impl<'a> Dealer<'a> {
         let own = only.map_or(&[][..], |node| self.chronicle.attempts(node));
         let attempts = own[own.len().saturating_sub(ATTEMPTS_SHOWN)..].iter().map(Attempt::from).collect();
         // A group has no one result, while a workflow's is that of the node that ended last.
-        let end = last_end.filter(|_| is_over && matches!(slot.shape, Shape::Node | Shape::Workflow));
+        let has_result = is_unlisted || matches!(slot.shape, Shape::Node | Shape::Workflow);
+        let end = last_end.filter(|end| is_over && has_result && !is_excused(status, *end));
+        let result = end.map(|end| self.result(end)).transpose()?.flatten();
         Ok(Card {
             agent: task.as_ref().map(|task| task.agent),
             model: task.and_then(|task| task.model.clone()),
@@ -195,9 +202,11 @@ impl<'a> Dealer<'a> {
             finished_at: last_end.filter(|_| is_over).map(|end| Moment(end.at)),
             reason: end.and_then(|end| end.failure),
             awaiting_approval: self.gates.iter().any(|gate| slot.has(*gate)).then_some(true),
+            unlisted: is_unlisted.then_some(true),
+            kept: tuning::is_kept(self.run, &slot.id).then_some(true),
             attempts,
             progress: if only.is_some() { Vec::new() } else { self.progress(nodes) },
-            result: end.map(|end| self.result(end)).transpose()?.flatten(),
+            result: only.and_then(|node| tuning::fate_of_edit(self.run, node)).or(result),
             child: None,
             id: slot.id,
             shape: slot.shape,
@@ -218,7 +227,7 @@ impl<'a> Dealer<'a> {
             name: child.dispatch.name,
             parent: child.dispatch.parent,
             depth: child.depth,
-            round: child.round,
+            round: child.round + 1,
             task: line(&child.dispatch.prompt),
             dispatched_at: Moment(child.at),
             ended_at: child.ended.map(|(_, at)| Moment(at)),
@@ -230,6 +239,18 @@ impl<'a> Dealer<'a> {
         Ok(Card { child: Some(child), ..card })
     }
 
+    /// A workflow may complete although some of its nodes have failed.
+    fn status_of(&self, slot: &Slot, counts: &Counts) -> NodeStatus {
+        let graft = self.run.graph.graft_named(&slot.id).filter(|_| slot.shape == Shape::Workflow);
+        let has_gone_well = |graft: &Graft| self.run.state().progress.of_graft(graft.index).has_gone_well();
+        match status_of(counts) {
+            NodeStatus::Failed | NodeStatus::Cancelled if graft.is_some_and(has_gone_well) => {
+                NodeStatus::Completed
+            }
+            status => status,
+        }
+    }
+
     fn result(&mut self, end: End) -> io::Result<Option<String>> {
         if let Some(known) = self.chronicle.results.get(&end.place) {
             return Ok(known.clone());
@@ -238,7 +259,8 @@ impl<'a> Dealer<'a> {
         // A log that was deleted must not take the whole map with it.
         let output = || attempt.output()?.head(RESULT_BYTES).text().ok();
         let text = attempt.outcome.failure.as_ref().map(|failure| failure.message.clone()).or_else(output);
-        let result = text.and_then(|text| text.lines().find(|it| !it.trim().is_empty()).map(line));
+        let has_words = |it: &&str| !it.trim().is_empty() && !it.starts_with("```");
+        let result = text.and_then(|text| text.lines().find(has_words).map(line));
         self.chronicle.results.insert(end.place, result.clone());
         Ok(result)
     }
@@ -269,6 +291,10 @@ impl<'a> Dealer<'a> {
         }
         points
     }
+}
+
+fn is_excused(status: NodeStatus, end: End) -> bool {
+    status == NodeStatus::Completed && end.failure.is_some()
 }
 
 fn status_of(counts: &Counts) -> NodeStatus {

@@ -116,7 +116,7 @@ impl Chronicle {
             }
             Event::RoundBegan { round, .. } => self.round = round,
             Event::Generated { file, by, .. } => {
-                _ = self.written.insert(file, Written { by, round: self.round });
+                _ = self.written.insert(file, Written { by, round: self.round + 1 });
             }
             Event::RoundEnded { round, .. } => {
                 self.goals.extend(self.evidence.as_ref().map(|evidence| (round, evidence.goals())));

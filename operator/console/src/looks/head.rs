@@ -1,7 +1,7 @@
 //! A run's header: how it stands against its goals and its budget.
 
 use agentflow_crds::flow::{GoalStatus, StopReason};
-use agentflow_crds::{Counts, Origin, Phase, Reason, Spend, Usd};
+use agentflow_crds::{Counts, Optimization, Origin, Phase, Reason, Spend, Usd};
 use agentflow_hub::Run;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -50,6 +50,8 @@ pub(super) struct Head {
     goals: Option<Vec<Goal>>,
     /// Whether the review has ended with nothing left undone.
     complete: Option<bool>,
+    /// How the rounds of a Pipeline with `nRun` have gone.
+    optimization: Option<Optimization>,
     /// The lead's agent.
     lead: Option<String>,
 }
@@ -103,7 +105,7 @@ impl Head {
                 usd: caps.usd,
                 tokens: caps.tokens,
                 seconds: caps.time().map(|time| time.as_secs_f64()),
-                rounds: state.budgets.rounds,
+                rounds: state.budgets.rounds.or(run.graph.applied().map(|it| it.spec().rounds())),
             },
             seconds_used: state.time_used(now).as_secs_f64(),
             origin: past.origin,
@@ -118,6 +120,7 @@ impl Head {
             coverage: flow.coverage,
             goals,
             complete: flow.complete,
+            optimization: run.optimization(),
             lead: mission.map(|mission| mission.lead.clone()),
         }
     }

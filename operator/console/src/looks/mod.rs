@@ -15,6 +15,7 @@ mod scene;
 mod shelf;
 mod spend;
 mod text;
+mod tuning;
 
 use std::io;
 

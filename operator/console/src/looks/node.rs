@@ -63,8 +63,11 @@ fn card(dealer: &mut Dealer<'_>, node: NodeIx) -> io::Result<Card> {
 }
 
 pub(super) fn find(run: &Run, id: &str) -> io::Result<NodeIx> {
-    let several = |_| format!("`{id}` is no single node; name one of its nodes");
-    run.graph.find(id).ok_or_else(|| missing(run.graph.select(id).map_or_else(String::from, several)))
+    let selected = || match run.graph.select(id).map_err(missing)?[..] {
+        [only] if run.graph.result_id(only) == id => Ok(only),
+        _ => Err(missing(format!("`{id}` is no single node; name one of its nodes"))),
+    };
+    run.graph.find(id).map_or_else(selected, Ok)
 }
 
 /// Shows one node with its attempts and what they cost.

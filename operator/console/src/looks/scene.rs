@@ -14,11 +14,11 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::cards::{Card, Dealer};
-use super::chronicle::Chronicle;
+use super::chronicle::{Chronicle, End};
 use super::head::Head;
-use super::layout::{Slot, slots};
+use super::layout::{Shape, Slot, slots};
 use super::paging::Buckets;
-use super::{Moment, Question, Study};
+use super::{Moment, Question, Study, tuning};
 
 const ENTRIES: usize = 200;
 const CHILDREN: usize = 500;
@@ -55,7 +55,7 @@ pub(crate) struct Scene {
 #[derive(Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Round {
-    /// From 0.
+    /// From 1.
     number: u32,
     started_at: Moment,
     finished_at: Option<Moment>,
@@ -105,8 +105,6 @@ impl Scene {
         let head = Head::of(run, chronicle.mail.letters.len());
         let (rounds, (grafts, more_children)) = (rounds(run, chronicle), grafts(run));
         let mut placed = slots(&run.graph, None, ENTRIES);
-        let critical_path =
-            if run.graph.mission().is_some() { Vec::new() } else { critical_path(run, chronicle, &placed) };
         let ticks = ticks(chronicle, head.started_at.0);
         let workflows = grafts.iter().filter(|(graft, _)| graft.is_workflow).count();
         let mut children = HashMap::new();
@@ -123,6 +121,8 @@ impl Scene {
                 ));
             }
         }
+        let critical_path =
+            if run.graph.mission().is_some() { Vec::new() } else { critical_path(run, chronicle, &placed) };
         let mut dealer = Dealer::new(run, chronicle);
         let cards = placed.into_iter().enumerate().map(|(index, slot)| match children.remove(&index) {
             Some(child) => dealer.child_card(slot, child),
@@ -169,7 +169,7 @@ fn grafts(run: &Run) -> (Vec<(&Graft, Option<fleet::Child>)>, usize) {
 
 fn rounds(run: &Run, chronicle: &Chronicle) -> Vec<Round> {
     let round = |(number, round): (u32, &fleet::Round)| Round {
-        number,
+        number: number + 1,
         started_at: Moment(round.began),
         finished_at: round.ended.map(|(_, at)| Moment(at)),
         outcome: round.ended.map(|(outcome, _)| outcome),
@@ -217,17 +217,21 @@ fn critical_path(run: &Run, chronicle: &Chronicle, slots: &[Slot]) -> Vec<Step> 
         let ends = nodes.into_iter().filter_map(|node| Some((node, chronicle.attempts(node).last()?.end)));
         ends.max_by_key(|(_, end)| end.map_or(u64::MAX, |end| end.place))
     };
-    let own = run.graph.own_nodes().collect();
-    let path = std::iter::successors(last_of(own), |(node, _)| last_of(run.graph.dependencies(*node)));
-    let step = |(node, end): (NodeIx, Option<super::chronicle::End>)| {
+    let stages = tuning::stages(&run.graph).into_iter().map(|stage| stage.nodes().collect());
+    let path = std::iter::once(run.graph.own_nodes().collect()).chain(stages).rev().flat_map(|nodes| {
+        std::iter::successors(last_of(nodes), |(node, _)| last_of(run.graph.dependencies(*node)))
+    });
+    let path: Vec<_> = path.take(STEPS).collect();
+    let step = |(index, &(node, end)): (usize, &(NodeIx, Option<End>))| {
+        // Attempts from before its dependency last ended, as ahead of a retry, held nothing up.
+        let (spans, released) = (chronicle.attempts(node), path.get(index + 1).and_then(|(_, end)| *end));
+        let first = spans.iter().find(|span| released.is_none_or(|end| span.place > end.place));
         Some(Step {
             node: run.graph.id(node).into(),
-            card: slots.iter().find(|slot| slot.has(node))?.id.clone(),
-            started_at: Moment(chronicle.attempts(node).first()?.at),
+            card: slots.iter().find(|slot| slot.shape != Shape::Workflow && slot.has(node))?.id.clone(),
+            started_at: Moment(first.or(spans.last())?.at),
             finished_at: end.map(|end| Moment(end.at)),
         })
     };
-    let mut steps: Vec<_> = path.take(STEPS).filter_map(step).collect();
-    steps.reverse();
-    steps
+    path.iter().enumerate().rev().filter_map(step).collect()
 }

@@ -55,7 +55,7 @@ export function roundCard({ lead, canFold }, run, extra) {
       statusIcon(isOver ? roundStatus(round) : "running"),
       h(
         "a.name",
-        { href: run.tabHref("transcript", { round: round.number + 1 }), "data-box": lead.id },
+        { href: run.tabHref("transcript", { round: round.number }), "data-box": lead.id },
         roundName(round.number),
       ),
       opened.length > 0 &&

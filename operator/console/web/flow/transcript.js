@@ -18,7 +18,7 @@ function roundList(rounds, current) {
       "a",
       {
         key: round.number,
-        href: hrefWith({ round: round.number + 1, try: null }),
+        href: hrefWith({ round: round.number, try: null }),
         "aria-current": round === current,
         "data-row": true,
       },
@@ -30,7 +30,7 @@ function roundList(rounds, current) {
 
 export function transcriptTab(run) {
   const { rounds } = run.scene;
-  const round = rounds.find(({ number }) => String(number + 1) === param("round")) ?? rounds.at(-1);
+  const round = rounds.find(({ number }) => String(number) === param("round")) ?? rounds.at(-1);
   if (!round) return emptyState("No round has begun", null, "clock");
   const attempt = round.attempts.find((number) => String(number) === param("try")) ?? round.attempts.at(-1);
   const source = { run, node: LEAD, attempt };

@@ -22,16 +22,19 @@ export function cardName(card) {
   );
 }
 
+/** How many nodes a card stands for. */
+export const sizeText = (card) => (card.unlisted ? "×?" : `×${count(card.counts.total)}`);
+
 function heading(card, moment) {
   const link = { href: cardHref(card), "data-box": card.id, "aria-current": isChosen(card), title: card.id };
   const kind =
     card.child?.kind ??
-    (card.shape === "workflow"
-      ? "workflow"
-      : card.shape === "node"
-        ? card.agent
-        : `×${count(card.counts.total)}`);
-  return [statusIcon(moment.status), h("a.name", link, cardName(card)), kind && badge(kind)];
+    (card.shape === "workflow" ? "workflow" : card.shape === "node" ? card.agent : sizeText(card));
+  return [
+    statusIcon(moment.status),
+    h("a.name", link, cardName(card)),
+    card.kept ? badge("kept as the result", "good") : kind && badge(kind),
+  ];
 }
 
 function usage({ spend, elapsed }) {
@@ -56,7 +59,9 @@ function frame(box, moment, props) {
 }
 
 function summaryLine(card, moment) {
-  if (card.shape !== "node")
+  if (card.counts.total === 0) return h("div.result.faint", null, "No members");
+  if (card.unlisted && moment.status === "pending") return h("div.result.faint", null, "Not listed yet");
+  if (card.shape !== "node" && !card.unlisted)
     return h(
       "div.gauge",
       null,

@@ -38,7 +38,7 @@ export function layOut(cards, frames) {
     from: stops[0].id,
     to: stops.at(-1).id,
     calls: stops[0].card.agent === "pipeline" && stops.at(-1).card.shape === "workflow",
-    points: stops.flatMap(sides).slice(1, -1),
+    points: [...stops.slice(0, -1).flatMap(sides).slice(1), sides(stops.at(-1))[0]],
   }));
   const loops = [...boxes.values()].flatMap((from) =>
     (from.card.restarts ?? []).flatMap((id) => (boxes.has(id) ? loop(from, boxes.get(id), height) : [])),
@@ -55,6 +55,8 @@ const middle = (stop) => stop.y + stop.height / 2;
 const sides = (stop) => [
   [stop.x, middle(stop)],
   [stop.x + stop.width, middle(stop)],
+  // An edge keeps level until it has passed the wider frames of its column.
+  ...(stop.exit > stop.x + stop.width ? [[stop.exit, middle(stop)]] : []),
 ];
 
 /** An edge passes each column between its ends in a lane, which all edges from its card share. */
@@ -93,6 +95,7 @@ function position(columns) {
         x,
         y: Math.max(floor, stop.wanted - stop.height / 2),
         width: stop.width ?? width,
+        exit: x + width,
       });
       floor = stop.y + stop.height + GAP.y;
     }

@@ -14,7 +14,7 @@ import {
   words,
 } from "../lib/format.js";
 import { meter } from "../widgets/controls.js";
-import { badge, countsBar, runStatus, statusPill, tokensText } from "../widgets/status.js";
+import { badge, countsBar, isScripted, runStatus, statusPill, tokensText } from "../widgets/status.js";
 import { twoLines } from "../widgets/table.js";
 import { KINDS } from "./kinds.js";
 
@@ -46,7 +46,7 @@ function goals({ goals }) {
 function spend({ spend, spendSummary }) {
   if (spend?.tokens > 0)
     return spend.usd == null ? tokensText(spend) : twoLines(dollars(spend.usd), tokensText(spend));
-  return spendSummary === "scripted" && h("span.muted", null, "scripted");
+  return isScripted({ spend, spendSummary }) && h("span.muted", null, "scripted");
 }
 
 export const COLUMNS = {

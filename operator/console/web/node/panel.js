@@ -15,7 +15,7 @@ import {
 } from "../lib/format.js";
 import { hrefWith, param } from "../lib/router.js";
 import { askToApprove, askToStopNode, isSteerable } from "../run/actions.js";
-import { presentStatus, roundName } from "../timeline/moment.js";
+import { presentStatus, roundName, timeAtWork } from "../timeline/moment.js";
 import { button, dropdown, facts, iconButton, segmented, tabs } from "../widgets/controls.js";
 import { banner, emptyState, whenLoaded } from "../widgets/notices.js";
 import { panel, panelHref } from "../widgets/panel.js";
@@ -144,7 +144,7 @@ function details(run, node) {
   return [
     facts([
       ["Status", statusPill(presentStatus(card))],
-      ["Time", card.startedAt ? duration((card.finishedAt ?? run.clock.end) - card.startedAt) : UNKNOWN],
+      ["Time", card.startedAt ? duration(timeAtWork(card, run.clock.present)) : UNKNOWN],
       ["Tokens", compact(card.spend?.tokens)],
       ["Cost", dollars(card.spend?.usd)],
     ]),

@@ -1,10 +1,10 @@
 // A bar for every attempt on one time axis, with the chain that decided the run's length. Fan-outs open in place.
 
 import { pagedQuery } from "../data/query.js";
-import { cardHref, cardName, isChosen } from "../graph/cards.js";
+import { cardHref, cardName, isChosen, sizeText } from "../graph/cards.js";
 import { byFrame } from "../graph/layout.js";
 import { h } from "../lib/dom.js";
-import { count, duration } from "../lib/format.js";
+import { duration } from "../lib/format.js";
 import { greatest, sum } from "../lib/numbers.js";
 import { paramSet, toggleInParam } from "../lib/router.js";
 import { timeMarks } from "../timeline/marks.js";
@@ -17,7 +17,7 @@ import { VirtualList } from "../widgets/virtual-list.js";
 
 const [ROW_HEIGHT, INDENT, AXIS_WIDTH, MOST_STEPS_NAMED] = [30, 18, 800, 8];
 
-const isFolded = (card) => card.shape === "group" || card.shape === "bundle";
+const isFolded = (card) => (card.shape === "group" && !card.unlisted) || card.shape === "bundle";
 
 /** The rows as stretches of `{length, row(index)}`, so that an open fan-out costs only its rows in view. */
 function stretches(run, frames, frame, depth) {
@@ -91,7 +91,7 @@ function row({ card, depth }, { clock }, path) {
         : h("span.spacer"),
       statusIcon(moment.status),
       h("a.name", { href: cardHref(card), "data-row": true }, cardName(card)),
-      card.shape !== "node" && h("span.faint", null, `×${count(card.counts.total)}`),
+      card.shape !== "node" && h("span.faint", null, sizeText(card)),
       h("span.usage", null, moment.elapsed != null && duration(moment.elapsed)),
     ),
     h(

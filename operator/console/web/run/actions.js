@@ -105,7 +105,9 @@ export function runActions(run) {
 }
 
 export function approvalBanners(run) {
-  const waiting = isSteerable(run) ? run.scene.cards.filter((card) => card.awaitingApproval) : [];
+  const asking = isSteerable(run) ? run.scene.cards.filter((card) => card.awaitingApproval) : [];
+  // A frame waits only because a card in it does.
+  const waiting = asking.filter((card) => !asking.some((inner) => inner.frame === card.id));
   const decide = (card, index) =>
     card.shape === "node"
       ? button("Review", {

@@ -6,7 +6,7 @@ import { hrefWith, param, pathOf, withQuery } from "../lib/router.js";
 import { KINDS, definitionPath } from "../lists/kinds.js";
 import { button, meter } from "../widgets/controls.js";
 import { banner } from "../widgets/notices.js";
-import { badge, countsBar, runStatus, statusIcon, statusPill } from "../widgets/status.js";
+import { badge, countsBar, isScripted, runStatus, statusIcon, statusPill } from "../widgets/status.js";
 import { approvalBanners, rerunButton, runActions } from "./actions.js";
 import { originText } from "./history.js";
 
@@ -15,7 +15,8 @@ const NEARLY_SPENT = 0.8;
 /** Without a `head`, there is no run yet. */
 export function titleRow(run) {
   const { target, object, head } = run;
-  const standing = head ?? object?.status;
+  const isAsking = run.scene?.cards.some((card) => card.awaitingApproval);
+  const standing = isAsking && !head.stopping ? { reason: "AwaitingApproval" } : (head ?? object?.status);
   const about =
     head &&
     dotted(
@@ -41,7 +42,7 @@ export function titleRow(run) {
       "div.actions",
       null,
       button("Definition", { look: "bare", symbol: "file", href: definitionPath(target) }),
-      head ? runActions(run) : rerunButton(run),
+      head ? runActions(run) : !object?.template && rerunButton(run),
     ),
   );
 }
@@ -95,7 +96,9 @@ function stats({ target, head, clock }) {
           budgetStat("Rounds", head.round ?? 0, budget.rounds, count),
         ]
       : stat("Nodes", count(counts.completed), `of ${count(counts.total)} completed`, countsBar(counts)),
-    head.spendSummary === "scripted"
+    head.optimization &&
+      stat("Rounds", count(head.optimization.rounds.length), `of ${count(budget.rounds)} ended`),
+    isScripted(head)
       ? stat("Spend", "Scripted")
       : [
           budgetStat("Spend", spend.usd, budget.usd, dollars),
@@ -111,7 +114,7 @@ function stats({ target, head, clock }) {
 export function runHeader(run) {
   const { head } = run;
   const approvals = approvalBanners(run);
-  const isWorthSaying = head.message && head.reason && approvals.length === 0;
+  const isWorthSaying = head.message && (head.reason || !head.stopReason) && approvals.length === 0;
   return h(
     "div.run-head",
     null,
@@ -119,8 +122,8 @@ export function runHeader(run) {
     stats(run),
     isWorthSaying &&
       banner(
-        head.phase === "Failed" ? "bad" : "wait",
-        h("strong", null, words(head.reason)),
+        head.phase === "Failed" ? "bad" : head.reason ? "wait" : "idle",
+        h("strong", null, words(head.reason ?? head.phase)),
         h("span", { title: head.message }, head.message),
       ),
     approvals,

@@ -30,7 +30,7 @@ function roundNavigator({ scene: { rounds }, clock }) {
       "span",
       null,
       roundName(rounds[index].number),
-      h("span.faint", null, ` of ${rounds.at(-1).number + 1}`),
+      h("span.faint", null, ` of ${rounds.at(-1).number}`),
     ),
     step("right", "Next round", "]", index + 1),
   );
@@ -38,7 +38,7 @@ function roundNavigator({ scene: { rounds }, clock }) {
 
 /** Rounds, or else the steps of a short critical path that spans most of the run, or else equal stretches of time. */
 function bands({ scene: { rounds, criticalPath: path = [] }, clock }) {
-  if (rounds.length > 0) return rounds.map((round) => ({ ...round, label: `R${round.number + 1}` }));
+  if (rounds.length > 0) return rounds.map((round) => ({ ...round, label: `R${round.number}` }));
   const spanned = sum(path, (step) => (step.finishedAt ?? clock.end) - step.startedAt);
   if (path.length <= MOST_STEPS && spanned > clock.span / 2)
     return path.map((step) => ({ ...step, label: step.node }));

@@ -64,5 +64,6 @@ export function countsBar(counts) {
   );
 }
 
+export const isScripted = ({ spend, spendSummary }) => !spend?.tokens && spendSummary?.endsWith("(scripted)");
 export const tokensText = (spend) => spend?.tokens > 0 && `${compact(spend.tokens)} tok`;
 export const spendText = (spend) => dotted(spend?.usd > 0 && dollars(spend.usd), tokensText(spend));

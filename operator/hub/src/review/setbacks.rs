@@ -28,7 +28,7 @@ pub(super) fn of_fleet(fleet: &Fleet) -> Vec<Setback> {
         };
         let message =
             round.message.clone().or_else(|| Some(round.decision.clone()).filter(|it| !it.is_empty()));
-        Some(Setback { name: format!("round {number}"), outcome: outcome.into(), task: None, message })
+        Some(Setback { name: format!("round {}", number + 1), outcome: outcome.into(), task: None, message })
     });
     let child = |Child { dispatch, ended, message, .. }: &Child| {
         let is_unit = matches!(dispatch.kind, ChildKind::Agent | ChildKind::Subagent);
