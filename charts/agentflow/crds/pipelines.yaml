@@ -316,6 +316,8 @@ spec:
                           type: string
                         entrypoint:
                           type: string
+                        executionRole:
+                          type: string
                         extraArgs:
                           items:
                             type: string
@@ -671,6 +673,8 @@ spec:
                   engine:
                     type: string
                   entrypoint:
+                    type: string
+                  executionRole:
                     type: string
                   extraArgs:
                     items:
@@ -1185,6 +1189,8 @@ spec:
                       engine:
                         type: string
                       entrypoint:
+                        type: string
+                      executionRole:
                         type: string
                       extraArgs:
                         items:
@@ -2000,7 +2006,7 @@ spec:
                           description: 'Docker: the socket that `mountDockerDaemon` shares.'
                           type: string
                         dockerfile:
-                          description: 'ECS: what to build the image from.'
+                          description: 'ECS: a Dockerfile to build the image from.'
                           type: string
                         engine:
                           description: 'Docker, container: `docker`, the default, or `podman`.'
@@ -2008,13 +2014,16 @@ spec:
                         entrypoint:
                           description: 'Docker, container: replaces the image''s entrypoint.'
                           type: string
+                        executionRole:
+                          description: 'ECS: the role that pulls a private image.'
+                          type: string
                         extraArgs:
                           description: 'Docker, container: resource and lifecycle options of `docker run`.'
                           items:
                             type: string
                           type: array
                         forwardCredentials:
-                          description: 'SSH: lends the caller''s login to an agent that runs on one.'
+                          description: 'SSH, EC2, ECS: lends the caller''s login to an agent that runs on one.'
                           type: boolean
                         guestAgentPort:
                           description: 'VM: the guest''s vsock port. Defaults to 4050.'
@@ -2187,7 +2196,7 @@ spec:
                           description: 'EC2, ECS: the region. Defaults to `us-east-1`.'
                           type: string
                         remoteWorkdir:
-                          description: 'SSH: the working directory. Defaults to the local path.'
+                          description: 'SSH, EC2, ECS: the working directory. Defaults to the local path, or on AWS to `~/workspace`.'
                           type: string
                         resources:
                           description: 'Pod: what the container asks for and may use. Defaults to that of `workers`.'
@@ -2224,7 +2233,7 @@ spec:
                           - log
                           type: string
                         secretRef:
-                          description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`, in place of the user''s configuration.'
+                          description: 'SSH: a Secret with `ssh-privatekey` and `known_hosts`. EC2, ECS: one with AWS''s variables.'
                           nullable: true
                           properties:
                             name:
@@ -2865,25 +2874,25 @@ spec:
               messageExpression: '''node `%s`: codex cannot use this `provider`, which does not serve the Responses API''.format([self.nodes.filter(n, has(n.provider) && n.provider.?name.orValue('''') in [''kimi'',''moonshot'',''moonshot-ai''] && n.?agent.orValue('''') == ''codex'' && !has(n.provider.baseUrl) && !has(n.provider.env) && !has(n.env))[0].id])'
               rule: has(self.nodeDefaults) || has(self.agentDefaults) || size(self.nodes) > 250 || !self.nodes.exists(n, has(n.provider) && n.provider.?name.orValue('') in ['kimi','moonshot','moonshot-ai'] && n.?agent.orValue('') == 'codex' && !has(n.provider.baseUrl) && !has(n.provider.env) && !has(n.env))
             - fieldPath: .budget
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.budget)'
             - fieldPath: .workspace
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.workspace)'
             - fieldPath: .workers
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.workers)'
             - fieldPath: .workingDir
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.workingDir)'
             - fieldPath: .trigger
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.trigger)'
             - fieldPath: .report
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.report)'
             - fieldPath: .notify
-              message: cannot be set in a workflow, which takes it from its Agentiflow
+              message: cannot be set in a workflow, which takes it from the run that starts it
               rule: '!self.?template.orValue(false) || !has(self.notify)'
             - fieldPath: .workspace.git.url
               message: is required

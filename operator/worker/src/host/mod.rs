@@ -23,6 +23,7 @@ pub use self::repository::disarm_repositories;
 use self::shares::{Guests, Shares};
 use crate::Config;
 use crate::attempt::{Attempt, Exit};
+use crate::aws::Leases;
 use crate::copies::Copies;
 use crate::remote::Machines;
 
@@ -31,6 +32,7 @@ pub(crate) struct Host {
     pub(crate) pod: Option<Pod>,
     pub(crate) copies: Copies,
     pub(crate) machines: Machines,
+    pub(crate) leases: Leases,
     room: Room,
     guests: Guests,
 }
@@ -42,6 +44,7 @@ impl Host {
             pod: config.pod.clone(),
             copies: Copies::default(),
             machines: Machines::default(),
+            leases: Leases::new(config.installation.clone()),
             room: Room::new(shared.join("guests")),
             guests: Guests::default(),
         }
