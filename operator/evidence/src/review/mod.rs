@@ -63,7 +63,7 @@ pub struct ReportHead {
 /// A node, a unit, a workflow or a round that did not end well.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Setback {
-    /// Such as `reviewer#2` or `round 0`.
+    /// Such as `reviewer#2` or `round 1`.
     pub name: String,
     /// How it ended.
     pub outcome: String,
