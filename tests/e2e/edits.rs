@@ -116,6 +116,33 @@ fn a_directory_that_no_repository_tracks_is_copied_alone_and_without_the_store()
 }
 
 #[test]
+fn a_new_directory_in_a_repository_ignores_what_git_does_there() {
+    let lab = Lab::new();
+    lab.bash(
+        "git init -q repo; cd repo; mkdir new; touch new/old.log new/old
+         printf '%s\\n' '*.log' '!kept.log' '*.{js,css}' /top '/n*/dist/' '**/deep/x' >.gitignore",
+    );
+    let prompt = "ls; mkdir dist deep; touch a.js a.log kept.log top dist/a deep/x; git add -A";
+    let result = lab.run_copying("repo/new", &json!([{"id": "a", "prompt": prompt}]))["a"].take();
+    assert_eq!(result["output"], "old", "{result:#}");
+    let names = result["diff"].as_str().unwrap().lines().filter_map(|line| Some(line.split_once(" b/")?.1));
+    assert_eq!(names.collect::<Vec<_>>(), ["new/a.js", "new/kept.log", "new/top"]);
+}
+
+#[test]
+fn an_empty_group_hands_on_the_edits_that_it_would_have_started_from() {
+    let lab = Lab::new();
+    let nodes = lab.run_copying("dir", &json!([
+        {"id": "a", "prompt": "echo 1 >n"},
+        {"id": "none", "depends_on": ["a"], "start_from": ["a"], "fanout": {"items": "[]"}, "prompt": "true"},
+        {"id": "each", "depends_on": ["none"], "start_from": ["none"], "prompt": "true",
+         "fanout": {"batches": {"from": "none", "size": 1}}},
+        {"id": "last", "depends_on": ["each"], "start_from": ["each"], "prompt": "cat n"},
+    ]));
+    assert_eq!(nodes["last"]["output"], "1", "{nodes:#}");
+}
+
+#[test]
 fn a_killed_worker_leaves_nothing_behind() {
     let lab = Lab::new();
     lab.bash(REPOSITORY);

@@ -190,7 +190,7 @@ pub struct Launch {
     pub reach: Option<Reach>,
 }
 
-/// What a worker needs to run an attempt on another machine. None of it goes there.
+/// What a worker needs to run an attempt on another machine. Only `prefix` goes there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Remote {
     /// Stands in the prompt for that machine's [`FILES_DIR`], which is known only once it has been reached.
@@ -199,6 +199,9 @@ pub struct Remote {
     pub files: Vec<String>,
     /// What the target's `secretRef` holds for reaching it.
     pub secret: BTreeMap<String, Vec<u8>>,
+    /// Where the working directory is in its repository on this side, which the worker fills in. A diff starts at the top.
+    #[serde(default)]
+    pub prefix: String,
 }
 
 /// Where a container or VM has what it was given.

@@ -36,6 +36,7 @@ fn one_host_serves_the_example_many_nodes_logins_and_a_fleet() {
     nodes_share_one_connection(&lab, &sshd);
     fields_have_their_meaning(&lab, &sshd);
     edits_and_notes_travel_both_ways(&lab);
+    a_patch_from_there_fits_here(&lab, &sshd);
     a_login_is_lent_only_when_asked(&lab);
     a_fleet_files_a_finding(&lab, &sshd);
     assert_eq!((first.len(), installed()), (1, first));
@@ -74,6 +75,30 @@ fn edits_and_notes_travel_both_ways(lab: &Lab) {
     let last = lab.run(&pipeline)["nodes"]["b"].take();
     assert_eq!(last["output"], "- noted", "{last:#}");
     assert_has(last["diff"].as_str().unwrap(), &["+++ b/n\n@@ -0,0 +1,2 @@\n+1\n+2\n"]);
+}
+
+/// From a linked worktree and from a part of it, neither of which is a repository there.
+fn a_patch_from_there_fits_here(lab: &Lab, sshd: &Sshd) {
+    lab.bash(
+        "git init -q first; cd first; mkdir part; echo 1 | tee n part/n; git add .
+         git -c user.name=a -c user.email=a@b commit -qm a; git worktree add -q ../linked",
+    );
+    let mut pipeline = on_host(&json!([
+        {"id": "send", "agent": "sync", "prompt": "full"},
+        {"id": "a", "depends_on": ["send"], "cache": true, "prompt": "echo 2 >>n; cat n"},
+        {"id": "b", "depends_on": ["a"], "start_from": ["a"], "prompt": "cat n", "target": {"kind": "local"}},
+    ]));
+    pipeline["use_worktree"] = true.into();
+    for dir in ["linked", "linked/part"] {
+        pipeline["working_dir"] = dir.into();
+        pipeline["node_defaults"]["target"]["remote_workdir"] = dir.into();
+        let nodes = lab.run(&pipeline)["nodes"].take();
+        assert_eq!(nodes["b"]["output"], "1\n2", "{nodes:#}");
+    }
+    // No commit here tells of this.
+    fs::write(sshd.home().join("linked/part/n"), "0\n").unwrap();
+    pipeline["nodes"][0] = json!({"id": "send", "prompt": "true"});
+    assert_eq!(lab.run(&pipeline)["nodes"]["a"]["output"], "0\n2");
 }
 
 fn fields_have_their_meaning(lab: &Lab, sshd: &Sshd) {

@@ -24,6 +24,7 @@ pub use files::{reading, syntax, writing};
 pub use mcp::McpClient;
 pub use reads::Reads;
 pub use scope::Scope;
+pub use walk::ignore_rules;
 pub use workspace::Workspace;
 
 use crate::conversation::{Call, ToolResult};

@@ -76,10 +76,25 @@ impl<'a> Iterator for Walk<'a> {
 
 fn rules_in(root: &Place<'_>, dir: &Path) -> Option<Rc<Gitignore>> {
     let (bytes, _) = root.at(&dir.join(".gitignore")).ok()?.start(RULES_BYTES).ok()?;
-    let mut builder = GitignoreBuilder::new(dir);
-    for line in String::from_utf8_lossy(&bytes).lines() {
-        // Git too passes over a pattern that it cannot read.
-        _ = builder.add_line(None, line);
+    Some(Rc::new(ignore_rules(dir, &String::from_utf8_lossy(&bytes))))
+}
+
+/// To git a brace means itself, while the library would read `*.{js,css}` as a choice.
+fn with_plain_braces(line: &str) -> String {
+    let (mut plain, mut is_escaped) = (String::new(), false);
+    for letter in line.chars() {
+        plain
+            .extend((!is_escaped && matches!(letter, '{' | '}')).then_some('\\').into_iter().chain([letter]));
+        is_escaped = !is_escaped && letter == '\\';
     }
-    builder.build().ok().map(Rc::new)
+    plain
+}
+
+/// Reads the text of a `.gitignore` in `dir`. As git does, it passes over a pattern that it cannot read.
+pub fn ignore_rules(dir: &Path, text: &str) -> Gitignore {
+    let mut builder = GitignoreBuilder::new(if dir.as_os_str().is_empty() { ".".as_ref() } else { dir });
+    text.trim_start_matches('\u{feff}')
+        .lines()
+        .for_each(|line| _ = builder.add_line(None, &with_plain_braces(line)));
+    builder.build().unwrap_or_else(|_| Gitignore::empty())
 }

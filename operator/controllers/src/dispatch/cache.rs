@@ -107,7 +107,9 @@ impl Dispatcher {
         }
         self.reuse.catch_up(&run)?;
         self.reuse.launches.remove(&node);
-        let is_unkeyed = self.reuse.is_disturbed && task.cache_files.is_empty();
+        // The commit that is checked out here says nothing about the base of a diff that is made elsewhere.
+        let has_unknown_base = task.use_worktree && task.target.is_remote();
+        let is_unkeyed = (self.reuse.is_disturbed || has_unknown_base) && task.cache_files.is_empty();
         if is_unkeyed || run.member(node).is_some() {
             return Ok(Lookup::Miss);
         }

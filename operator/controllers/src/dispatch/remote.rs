@@ -30,6 +30,7 @@ impl Dispatcher {
                 .chain((!task.start_from.is_empty()).then(|| id.starting_patch()))
                 .collect(),
             secret: environment.target_secret(task),
+            prefix: String::new(),
         })
     }
 }

@@ -21,6 +21,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
 use self::origin::Origin;
+pub(crate) use self::origin::Site;
 use self::patch::Patcher;
 use self::snapshot::{Snapshot, Snapshots};
 use self::tree::Tree;
@@ -45,11 +46,8 @@ pub(crate) struct Copies {
 
 /// Where an attempt's copy is.
 pub(crate) struct Place {
-    /// The original of `root`.
-    top: PathBuf,
+    snapshot: Arc<Snapshot>,
     root: PathBuf,
-    /// The working directory, below both.
-    prefix: PathBuf,
     /// The original's objects, which the copy's repository reads.
     pub(crate) history: Option<PathBuf>,
 }
@@ -57,15 +55,18 @@ pub(crate) struct Place {
 impl Place {
     /// Where a target's `cwd` is in the copy.
     pub(crate) fn counterpart(&self, cwd: &Path) -> Result<PathBuf, String> {
-        let real = Suspect::default().resolve(&self.top.join(&self.prefix).join(cwd));
-        let below = real.as_ref().ok().and_then(|real| real.strip_prefix(&self.top).ok());
-        below.map(|below| self.root.join(below).components().collect()).ok_or_else(|| {
-            format!(
-                "`cwd` ({}) is outside the private copy, which is of {}",
-                cwd.display(),
-                self.top.display()
-            )
-        })
+        let origin = &self.snapshot.origin;
+        let real = Suspect::default().resolve(&origin.dir.join(cwd));
+        let below = real.as_ref().ok().and_then(|real| real.strip_prefix(&origin.base).ok());
+        below.map(|below| self.root.join(origin.start()).join(below).components().collect()).ok_or_else(
+            || {
+                format!(
+                    "`cwd` ({}) is outside the private copy, which is of {}",
+                    cwd.display(),
+                    origin.base.display()
+                )
+            },
+        )
     }
 }
 
@@ -89,7 +90,9 @@ impl Attempt {
 
     /// The pipeline's directory, or its counterpart in the attempt's copy.
     pub(crate) fn site_dir(&self) -> PathBuf {
-        self.copy.as_ref().map_or_else(|| self.pipeline_dir(), |copy| copy.root.join(&copy.prefix))
+        self.copy
+            .as_ref()
+            .map_or_else(|| self.pipeline_dir(), |copy| copy.root.join(&copy.snapshot.origin.prefix))
     }
 
     /// The workspace, or the attempt's copy of it.
@@ -142,7 +145,7 @@ impl Lease {
     fn take(attempt: &Attempt) -> io::Result<Self> {
         let copies = &attempt.host.copies;
         let snapshot = copies.snapshots.now(attempt)?;
-        let Origin { top, prefix, repository, settings, .. } = &snapshot.origin;
+        let Origin { prefix, repository, settings, .. } = &snapshot.origin;
         let idle = copies.idle.lock().pop();
         let tree = match idle.and_then(|tree| tree.refilled(&snapshot).ok()) {
             Some(tree) => tree,
@@ -165,14 +168,14 @@ impl Lease {
         let patcher = Patcher::new(&tree, settings);
         let mut inherited = Paths::new();
         if !attempt.launch.task.start_from.is_empty() {
-            patcher.apply(&attempt.files_dir.join(attempt.launch.id.starting_patch())).map_err(|why| {
+            let applied = patcher.apply(&attempt.files_dir.join(attempt.launch.id.starting_patch()));
+            inherited = applied.and_then(|()| tree.strangers(&snapshot)).map_err(|why| {
                 let names = attempt.launch.task.start_from.join("`, `");
                 io::Error::other(format!("the edits of `{names}` no longer fit the workspace: {why}"))
             })?;
-            inherited = tree.strangers(&snapshot)?;
         }
         let history = original.map(|original| original.objects.clone());
-        let place = Place { top: top.clone(), root, prefix: prefix.clone(), history }.into();
+        let place = Place { snapshot: snapshot.clone(), root, history }.into();
         Ok(Self { tree, snapshot, patcher, inherited, repository, place })
     }
 

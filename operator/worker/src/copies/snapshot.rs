@@ -69,7 +69,7 @@ impl Snapshot {
             let entry = match known {
                 Some(entry) => entry,
                 None if stamp.is_dir() => Entry { stamp, offset: 0, len: 0 },
-                None => match stamp.open(&origin.top.join(&path), &suspect) {
+                None => match stamp.open(&origin.original(path.as_ref()), &suspect) {
                     Err(error) if is_out_of_reach(&error) => continue,
                     opened => {
                         let len =

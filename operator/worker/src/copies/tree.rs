@@ -77,10 +77,20 @@ impl Tree {
         Ok(tree)
     }
 
-    /// The files that the snapshot does not have, ignored or not.
+    /// The files that the snapshot does not have, ignored or not. One that no diff would have is an error.
     pub(super) fn strangers(&self, snapshot: &Snapshot) -> io::Result<Paths> {
-        let paths = self.walk(snapshot, &|_| true, &Suspect::default())?.listing.into_keys();
-        Ok(paths.filter(|path| !self.laid.contains_key(path)).collect())
+        let (top, suspect, start) = (&self.root(), &Suspect::default(), snapshot.origin.start());
+        let walk = Walk { top, suspect, is_tracked: &|_| true, hidden: &[], is_lenient: false };
+        let listing = walk.below(Path::new(""), "")?.listing;
+        if let Some((path, _)) =
+            listing.iter().find(|it| !it.1.is_dir() && !Path::new(it.0).starts_with(start))
+        {
+            return Err(io::Error::other(format!(
+                "{} is outside the directory that is copied",
+                path.display()
+            )));
+        }
+        Ok(listing.into_keys().filter(|path| !self.laid.contains_key(path)).collect())
     }
 
     /// Also says whether it has passed over something that is ignored, and not in `added`.
@@ -91,7 +101,9 @@ impl Tree {
         suspect: &Suspect,
     ) -> io::Result<(Changes, bool)> {
         let is_tracked = |path: &OsStr| self.laid.contains_key(path) || walk::holds(added, path);
-        let Found { listing, has_ignored } = self.walk(snapshot, &is_tracked, suspect)?;
+        let (top, origin) = (&self.root(), &snapshot.origin);
+        let walk = Walk { top, suspect, is_tracked: &is_tracked, hidden: &[], is_lenient: false };
+        let Found { listing, has_ignored } = walk.below(origin.start(), &origin.settings.excludes)?;
         let has_file = |path| listing.get(path).is_some_and(|stamp| !stamp.is_dir());
         let gone = self.laid.iter().filter(|(path, laid)| !laid.1.is_dir() && !has_file(*path));
         let is_as_laid = |path, stamp| self.laid.get(path).is_some_and(|laid| laid.1 == stamp);
@@ -99,17 +111,6 @@ impl Tree {
         let all =
             gone.map(|(path, _)| (path.clone(), None)).chain(written.map(|it| (it.0.clone(), Some(*it.1))));
         Ok((all.collect(), has_ignored))
-    }
-
-    fn walk(
-        &self,
-        snapshot: &Snapshot,
-        is_tracked: &dyn Fn(&OsStr) -> bool,
-        suspect: &Suspect,
-    ) -> io::Result<Found> {
-        let (top, origin) = (&self.root(), &snapshot.origin);
-        Walk { top, suspect, is_tracked, hidden: &[], is_lenient: false }
-            .below(origin.start(), &origin.settings.excludes)
     }
 }
 

@@ -9,7 +9,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use agentflow_builtin::tools::ignore_rules;
+use ignore::gitignore::Gitignore;
 use rustix::fs::FileType;
 
 use super::about;
@@ -102,7 +103,7 @@ impl Walk<'_> {
     /// `excludes` are the weakest rules.
     pub(super) fn below(&self, start: &Path, excludes: &str) -> io::Result<Found> {
         let mut found = Found::default();
-        self.enter(start.as_os_str(), Some(&mut vec![rules(start, excludes)]), &mut found)?;
+        self.enter(start.as_os_str(), Some(&mut vec![ignore_rules(start, excludes)]), &mut found)?;
         Ok(found)
     }
 
@@ -115,16 +116,14 @@ impl Walk<'_> {
     ) -> io::Result<()> {
         let entries = match entries(self.top, dir) {
             Err(error) if self.is_lenient && is_out_of_reach(&error) => return Ok(()),
-            entries => entries.map_err(about(dir))?,
+            entries => entries.map_err(about(Path::new(".").join(dir)))?,
         };
         let own = Path::new(dir).join(".gitignore").into_os_string();
         let has_own = entries.iter().any(|(path, it)| *path == own && it.kind() == FileType::RegularFile);
         let depth = above.as_ref().map_or(0, |above| above.len());
         if let Some(above) = above.as_mut().filter(|_| has_own) {
-            let mut text = Vec::new();
-            let file = self.suspect.open(&self.top.join(&own)).map_err(about(&own))?;
-            file.take(MAX_RULES_BYTES).read_to_end(&mut text)?;
-            above.push(rules(dir.as_ref(), &String::from_utf8_lossy(&text)));
+            let text = read_rules(&self.top.join(&own), self.suspect).map_err(about(&own))?;
+            above.push(ignore_rules(dir.as_ref(), &text));
         }
         for (path, stamp) in entries {
             let is_file = matches!(stamp.kind(), FileType::RegularFile | FileType::Symlink);
@@ -161,9 +160,8 @@ fn ignores(rules: Option<&Vec<Gitignore>>, path: &Path, is_dir: bool) -> bool {
     })
 }
 
-/// As git does, it passes over a pattern that it cannot read.
-fn rules(dir: &Path, text: &str) -> Gitignore {
-    let mut builder = GitignoreBuilder::new(if dir.as_os_str().is_empty() { ".".as_ref() } else { dir });
-    text.trim_start_matches('\u{feff}').lines().for_each(|line| _ = builder.add_line(None, line));
-    builder.build().unwrap_or_else(|_| Gitignore::empty())
+pub(super) fn read_rules(file: &Path, suspect: &Suspect) -> io::Result<String> {
+    let mut text = Vec::new();
+    suspect.open(file)?.take(MAX_RULES_BYTES).read_to_end(&mut text)?;
+    Ok(String::from_utf8_lossy(&text).into())
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use agentflow_crds::{Reason, Target};
 use agentflow_link::{
-    Failure, Frame, GuestPaths, Launch, MAX_CALL_BYTES, Outcome, Reader, Stream, ToHub, ToWorker, Urgency,
-    Writer,
+    Failure, Frame, GuestPaths, Launch, MAX_CALL_BYTES, Outcome, Reader, Remote, Stream, ToHub, ToWorker,
+    Urgency, Writer,
 };
 use bytes::Bytes;
 use futures::{SinkExt, StreamExt};
@@ -92,7 +92,7 @@ fn launch(attempt: &Attempt, inside: &Inside) -> Launch {
     if target.is_remote() {
         // That machine is somebody's own, so a node has no more of it than a local one has here.
         task.target = Target { kind: None, non_local: None, ..target };
-        launch.remote = None;
+        launch.remote = launch.remote.map(|it| Remote { prefix: it.prefix, ..Remote::default() });
         // Scripted replies are read, and given, on this side.
         task.provider.iter_mut().for_each(|provider| provider.file = None);
     } else {

@@ -23,6 +23,7 @@ pub(crate) use self::machine::{Machine, Machines};
 pub use self::ssh::probe_ssh;
 use self::sync::{Choice, Source};
 use crate::attempt::{Attempt, Exit};
+use crate::copies::Site;
 use crate::guest::{Inside, relay_to};
 use crate::local::expand_home;
 use crate::skills;
@@ -100,6 +101,11 @@ async fn equip(
         // Its output is no list of findings, whatever the defaults say.
         theirs.launch.member = None;
         return Ok((theirs, format!("SYNC_OK mode={mode}\n").into()));
+    }
+    if let Some(remote) = theirs.launch.remote.as_mut().filter(|_| attempt.launch.task.use_worktree) {
+        let site =
+            Site::of(attempt).map_err(|error| refused(format!("cannot make a private copy: {error}")))?;
+        remote.prefix = site.prefix().to_string_lossy().into();
     }
     lend_login(&mut theirs, machine).await?;
     let remote = attempt.launch.remote.clone().unwrap_or_default();

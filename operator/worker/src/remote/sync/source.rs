@@ -52,6 +52,10 @@ impl Source {
         matches!(self.choice, Choice::Workdir(_))
     }
 
+    fn has_repository(&self) -> bool {
+        self.root.join(".git").symlink_metadata().is_ok_and(|it| it.is_dir())
+    }
+
     pub(super) fn open(&self, path: &Path) -> io::Result<File> {
         self.suspect.open(&self.root.join(path))
     }
@@ -61,9 +65,7 @@ impl Source {
         let mut walk = Walk { source: self, private, known_to_git: HashSet::new(), sink };
         match &self.choice {
             Choice::Named(names) => walk.named(names),
-            Choice::Workdir(SyncMode::Repo)
-                if !self.root.join(".git").symlink_metadata().is_ok_and(|it| it.is_dir()) =>
-            {
+            Choice::Workdir(SyncMode::Repo) if !self.has_repository() => {
                 Err(Error::Files(NO_REPOSITORY.into()))
             }
             Choice::Workdir(_) => {
@@ -135,6 +137,8 @@ impl Walk<'_, '_> {
 
     fn is_chosen(&self, path: &Path) -> bool {
         match self.source.choice {
+            // That of a linked worktree or a submodule leads out of what is sent, and would fail every git there.
+            _ if path == Path::new(".git") => self.source.has_repository(),
             _ if is_in_git(path) => !is_git_lock(path),
             _ if path.ends_with(REPLACED_DIR) => false,
             Choice::Workdir(SyncMode::Repo) => self.known_to_git.contains(path),
