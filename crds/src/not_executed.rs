@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde_json::Value;
 use strum::VariantArray;
 
-use crate::check::Report;
-use crate::{Agent, FreeForm, TargetKind, Task, suggest};
+use crate::{Agent, FreeForm, suggest};
 
 const NOT_YET: &str = "is not executed yet";
 
@@ -64,12 +63,6 @@ pub(crate) fn key(name: &str, value: &Value) -> Option<&'static str> {
 pub(crate) fn tuned_agent(name: &str) -> String {
     let hint = suggest(name, Agent::VARIANTS.iter().map(Agent::to_string));
     format!("`{name}` is not a built-in agent, and tuned agents are not supported{hint}")
-}
-
-pub(crate) fn task(task: &Task, report: &mut Report) {
-    if let Some(kind) = task.target.kind.filter(|kind| matches!(kind, TargetKind::Ec2 | TargetKind::Ecs)) {
-        report.key("target").key("kind").add(format!("target `{kind}` {NOT_YET}"));
-    }
 }
 
 /// Why a workflow in rupu's format is refused.

@@ -9,7 +9,7 @@ use crate::overlay::{Layers, non_empty};
 use crate::templated::Spelt;
 use crate::{
     Agent, Auth, Backoff, Bootstrap, Capture, Criterion, EnvSource, McpServer, PipelineSpec, Problem,
-    Provider, RepoInstructions, Schedule, Settings, Target, Templated, Tools, not_executed,
+    Provider, RepoInstructions, Schedule, Settings, Target, Templated, Tools,
 };
 
 /// How one node of the expanded graph runs. The fields are those of [`Settings`], but for the budget.
@@ -77,7 +77,6 @@ impl Task {
         }
         crate::control::check_settings(task.agent, spec.nodes.get(node), layers.of_agent(), report);
         check::schedule(&task, spec, node, &mut report.key("schedule"));
-        not_executed::task(&task, report);
         if problems.is_empty() {
             return Ok(task);
         }
