@@ -34,7 +34,7 @@ impl Graph {
             position.and_then(|it| self.spec.nodes[*it].settings.start_from.as_deref()).unwrap_or_default()
         };
         let (mut pending, mut seen) =
-            (Vec::from_iter(names.iter().flat_map(sources_if_empty)), BTreeSet::new());
+            (names.iter().flat_map(sources_if_empty).collect::<Vec<_>>(), BTreeSet::new());
         while let Some(name) = pending.pop() {
             if seen.insert(name) {
                 pending.extend(sources_if_empty(name));
