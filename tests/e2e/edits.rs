@@ -111,7 +111,7 @@ fn a_directory_that_no_repository_tracks_is_copied_alone_and_without_the_store()
     assert_eq!(lab.bash("cd repo/build; git apply ../../a.patch; cat n"), "2\n");
 
     let result = lab.run_copying("..", &json!([{"id": "a", "prompt": "ls; rm work/n; exit 3"}]))["a"].take();
-    assert_eq!((&result["output"], &result["exit_code"]), (&json!("home\nwork"), &json!(3)));
+    assert_eq!((&result["output"], &result["exit_code"]), (&json!("home\nwork"), &json!(3)), "{result:#}");
     assert_has(result["diff"].as_str().unwrap(), &["diff --git a/work/n b/work/n\ndeleted file"]);
 }
 
