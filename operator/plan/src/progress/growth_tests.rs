@@ -134,6 +134,25 @@ fn a_tick_goes_first_but_never_starves_its_group() {
 }
 
 #[test]
+fn no_tick_starts_before_the_last_ones_cancels_have_taken_effect() {
+    let watch = json!({"id": "watch", "schedule": {"every_seconds": 1, "until_fanout_settles_from": "w"}});
+    let mut progress =
+        Progress::new(build(json!({"nodes": [{"id": "w", "fanout": {"count": 1}}, watch]})).unwrap());
+    let [member, watch] = [0, 1].map(NodeIx);
+    let steered =
+        [Event::Dismiss(member), Event::Rerun(member), Event::Finished(watch, Verdict::Ticked(START), START)];
+    for event in [Event::Launched(watch), Event::Launched(member)].into_iter().chain(steered) {
+        progress.apply(event);
+    }
+    assert_eq!(progress.next(Timestamp::MAX, 4), None);
+    progress.apply(Event::Finished(member, Verdict::Cancelled, START));
+    assert_eq!(
+        (progress.next(Timestamp::MAX, 4), progress.status(member)),
+        (Some(watch), NodeStatus::Queued)
+    );
+}
+
+#[test]
 fn what_could_not_be_kept_at_run_time_is_refused_beforehand() {
     let listed = |key: &str, value: Value| json!({"id": "g", "depends_on": ["a"], "fanout": {"items": "[]"}, key: value});
     let watch = json!({"id": "m", "schedule": {"every_seconds": 1, "until_fanout_settles_from": "w"}});

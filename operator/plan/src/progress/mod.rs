@@ -70,6 +70,8 @@ pub struct Progress {
     ticking: BTreeSet<(Timestamp, NodeIx)>,
     /// Ticks take turns with other nodes, or a slow one would keep the only slot from its own group.
     has_just_ticked: bool,
+    /// The members that ticks have lately cancelled.
+    dismissed: Vec<NodeIx>,
     /// How many nodes hold a slot.
     held: u32,
     /// How many wait for a Pipeline that they have called. They count against `concurrency` here, but hold no slot of the run.
@@ -94,6 +96,7 @@ impl Progress {
             retrying: BTreeSet::new(),
             ticking: BTreeSet::new(),
             has_just_ticked: false,
+            dismissed: Vec::new(),
             held: 0,
             calling: 0,
             has_just_given_up: false,
@@ -180,7 +183,7 @@ impl Progress {
     pub fn next(&self, now: Timestamp, slots: u32) -> Option<NodeIx> {
         let due = self.retrying.first().filter(|(at, _)| *at <= now).map(|(_, node)| *node);
         let (first, has_slot) = (self.queued.first(), self.held + self.calling < slots);
-        let tick = self.ticking.first().filter(|(at, _)| *at <= now && has_slot);
+        let tick = self.ticking.first().filter(|(at, _)| *at <= now && has_slot && !self.is_steering());
         let tick = tick.filter(|_| first.is_none() || !self.has_just_ticked).map(|(_, node)| *node);
         due.or(tick).or_else(|| first.filter(|_| has_slot || self.needs_no_slot()).map(|(_, node)| *node))
     }

@@ -44,6 +44,15 @@ impl Progress {
     pub(super) fn dismiss(&mut self, node: NodeIx) {
         self.nodes[node.index()].is_dismissed = !self.status(node).phase().is_terminal();
         self.cancel(node);
+        if !self.is_steering() {
+            self.dismissed.clear();
+        }
+        self.dismissed.push(node);
+    }
+
+    /// Whether a cancelled member is still ending. A tick that saw it would act on it a second time.
+    pub(super) fn is_steering(&self) -> bool {
+        self.dismissed.iter().any(|member| self.is_cancelling(*member))
     }
 
     /// Whether anything may still start.
