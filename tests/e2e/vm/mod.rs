@@ -3,6 +3,7 @@
 //! They boot this machine's kernel, or `AGENTFLOW_TEST_KERNEL` with the modules in `AGENTFLOW_TEST_MODULES`.
 
 mod boundaries;
+mod edits;
 mod endings;
 mod example;
 mod host;
