@@ -60,6 +60,11 @@ impl Home {
         self.0.join("webhook-address")
     }
 
+    /// The records of what ended runs could not remove from AWS.
+    pub(crate) fn machines(&self) -> PathBuf {
+        self.0.join("machines")
+    }
+
     /// The scratch space and worker logs of a live run.
     pub(crate) fn workers(&self, run: &RunId) -> PathBuf {
         self.0.join("workers").join(run.to_string())

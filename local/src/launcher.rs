@@ -205,7 +205,12 @@ impl Launcher for ProcessLauncher {
             }
         }
         if only.is_none() {
-            blocking(move || discard(&dir)).await;
+            let kept = self.home.machines();
+            blocking(move || {
+                agentflow_worker::keep_unended_machines(&dir, &kept);
+                discard(&dir);
+            })
+            .await;
         }
         Ok(())
     }

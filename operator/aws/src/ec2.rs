@@ -125,13 +125,17 @@ impl Account {
         ended.into_iter().collect::<Result<(), _>>().map(|()| !found.is_empty())
     }
 
+    pub(crate) async fn terminate(&self, id: &String) -> Result<(), Error> {
+        let query = Query::new("TerminateInstances").list("InstanceId", [id]);
+        self.ec2(query.despite(Some(UNKNOWN))).await.map(|Done {}| ())
+    }
+
     /// An image that fails is no reason to go on paying.
     async fn end_instance(&self, instance: &Described) -> Result<(), Error> {
         let has = |key| instance.tag_set.get(key).is_some();
         let saved = if has(SNAPSHOT) { self.save_image(instance).await } else { Ok(()) };
         if !has(KEPT) {
-            let query = Query::new("TerminateInstances").list("InstanceId", [&instance.instance_id]);
-            let Done {} = self.ec2(query.despite(Some(UNKNOWN))).await?;
+            self.terminate(&instance.instance_id).await?;
         }
         saved.map_err(|error| Error::Unfit(format!("the snapshot failed: {error}")))
     }

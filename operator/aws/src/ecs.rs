@@ -179,12 +179,17 @@ impl Account {
             let tasks =
                 self.list("ListTasks", json!({"cluster": cluster, "family": family}), "taskArns").await;
             for task in Error::allow(tasks, "ClusterNotFoundException")?.unwrap_or_default() {
-                self.ecs("StopTask", json!({"cluster": cluster, "task": task, "reason": "Its work is over"}))
-                    .await?;
+                self.stop_task(cluster, &task).await?;
                 has_found = true;
             }
         }
         Ok(has_found)
+    }
+
+    pub(crate) async fn stop_task(&self, cluster: &str, task: &str) -> Result<(), Error> {
+        self.ecs("StopTask", json!({"cluster": cluster, "task": task, "reason": "Its work is over"}))
+            .await
+            .map(drop)
     }
 
     pub(crate) async fn remove_definitions(&self, prefix: &str) -> Result<(), Error> {

@@ -93,7 +93,8 @@ impl Account {
     }
 
     /// Stops the bill for each machine whose name starts with `prefix`. Where one `may_exist`, it looks for a while.
-    pub async fn end(&self, site: &Site, prefix: &str, may_exist: bool) -> Result<(), Error> {
+    /// Returns whether it has found one.
+    pub async fn end(&self, site: &Site, prefix: &str, may_exist: bool) -> Result<bool, Error> {
         let polling = Polling::new(LISTING_LAG);
         loop {
             let has_found = match &site.cluster {
@@ -101,7 +102,19 @@ impl Account {
                 Some(cluster) => self.stop_tasks(cluster, prefix).await?,
             };
             if has_found || !may_exist || !polling.again().await {
-                return Ok(());
+                return Ok(has_found);
+            }
+        }
+    }
+
+    /// Stops the bill for a machine that no list shows.
+    pub async fn end_unlisted(&self, machine: &Machine) -> Result<(), Error> {
+        match &machine.cluster {
+            None => self.terminate(&machine.id).await,
+            // AWS forgets a task soon after it has stopped.
+            Some(cluster) => {
+                Error::allow(self.stop_task(cluster, &machine.id).await, "InvalidParameterException")
+                    .map(drop)
             }
         }
     }
@@ -123,7 +136,7 @@ impl Account {
             // Only the image has failed.
             Err(error @ Error::Unfit(_)) => self.tidy(site, prefix).await.and(Err(error)),
             Err(error) => Err(error),
-            Ok(()) => self.tidy(site, prefix).await,
+            Ok(_) => self.tidy(site, prefix).await,
         }
     }
 }

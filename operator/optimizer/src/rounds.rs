@@ -190,7 +190,8 @@ impl Score {
         let RoundScore { success, spend, seconds, .. } = self.shown;
         let cost = (spend.usd.map_or(u128::MAX, Usd::nanos), spend.tokens.unwrap_or(u64::MAX));
         (
-            Reverse((success, self.done)),
+            // Among rounds that succeed, more nodes are only more work.
+            Reverse((success, if success { 0 } else { self.done })),
             cost,
             std::time::Duration::try_from_secs_f64(seconds).unwrap_or_default(),
         )

@@ -143,12 +143,14 @@ impl Rules<'_> {
 
     /// A prompt that does not compile is refused when the graph is built.
     fn prompt_fault(&self, prompt: &str, position: usize) -> Option<String> {
-        let before = references(&self.applied.spec().nodes[position].prompt);
-        let shows_settings = |path: &Vec<String>| {
-            path[0] == "pipeline" && path.get(1).is_none_or(|key| !HARMLESS.contains(&&**key))
-        };
-        let path =
-            references(prompt).into_iter().find(|path| shows_settings(path) && !before.contains(path))?;
+        if prompt.matches(SETTINGS).count() > MAX_MENTIONS {
+            return Some(format!("cannot have the word `{SETTINGS}` more than {MAX_MENTIONS} times"));
+        }
+        let before = reads_of_settings(&self.applied.spec().nodes[position].prompt);
+        let shows_settings = |path: &Vec<String>| path.get(1).is_none_or(|key| !HARMLESS.contains(&&**key));
+        let path = reads_of_settings(prompt)
+            .into_iter()
+            .find(|path| shows_settings(path) && !before.contains(path))?;
         Some(format!("cannot read `{}`, which may hold secrets", path.join(".")))
     }
 
@@ -162,10 +164,24 @@ impl Rules<'_> {
     }
 }
 
+const SETTINGS: &str = "pipeline";
+/// Each costs a compilation.
+const MAX_MENTIONS: usize = 100;
+
 /// What a prompt reads from its context.
 pub(crate) fn references(prompt: &str) -> Vec<Vec<String>> {
     let template = Template::compile(prompt);
     template.iter().flat_map(Template::references).map(|it| it.path.clone()).collect()
+}
+
+/// [`references`] passes over a name that the prompt may bind. So each mention is looked at with the others renamed.
+fn reads_of_settings(prompt: &str) -> Vec<Vec<String>> {
+    let renamed = |text: &str| text.replace(SETTINGS, "renamed_");
+    let alone =
+        |(at, _)| [&renamed(&prompt[..at]), SETTINGS, &renamed(&prompt[at + SETTINGS.len()..])].concat();
+    let reads =
+        prompt.match_indices(SETTINGS).take(MAX_MENTIONS).map(alone).flat_map(|variant| references(&variant));
+    reads.filter(|path| path[0] == SETTINGS).collect()
 }
 
 /// What the outermost code fence holds, or else all of it. A prompt's own fences are indented or quoted.

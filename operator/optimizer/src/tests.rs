@@ -74,6 +74,14 @@ fn nothing_is_widened_dropped_or_gone_around() {
         ("nodes: [{id: plan, retries: 0}, {id: plan}]", "twice"),
         ("nodes: [{id: plan, model: other}]", "at the same provider"),
         ("nodes: [{id: plan, prompt: '{{ pipeline.nodes[0].env }}'}]", "may hold secrets"),
+        (
+            "nodes: [{id: plan, prompt: '{% if false %}{% set pipeline = 1 %}{% endif %}{{ pipeline.nodes }}'}]",
+            "may hold secrets",
+        ),
+        (
+            "nodes: [{id: plan, prompt: '{% macro m(pipeline=pipeline) %}{{ pipeline.nodes }}{% endmacro %}{{ m() }}'}]",
+            "may hold secrets",
+        ),
         ("nodes: [{id: plan, prompt: '{% set all = pipeline %}{{ all }}'}]", "may hold secrets"),
         ("nodes: [{id: plan, prompt: '{{ pipeline[\"no\" ~ \"des\"] }}'}]", "may hold secrets"),
         ("nodes: [{id: plan, prompt: '{{ nodes.nope.output }}'}]", "`plan`: prompt"),
@@ -178,14 +186,14 @@ fn scored(round: u32, (success, done): (bool, u32), usd: Option<f64>, seconds: f
 }
 
 #[test]
-fn the_best_round_has_succeeded_then_done_most_then_cost_least_then_been_fastest() {
+fn the_best_round_has_succeeded_or_else_done_most_then_cost_least_then_been_fastest() {
     let falling = [
-        ((true, 6), Some(1.0), 5.0),
+        ((true, 5), Some(1.0), 5.0),
         ((true, 6), Some(1.0), 6.0),
         ((true, 6), Some(2.0), 1.0),
         ((true, 6), None, 1.0),
-        ((true, 5), Some(0.0), 1.0),
-        ((false, 6), Some(0.0), 1.0),
+        ((false, 6), Some(1.0), 1.0),
+        ((false, 5), Some(0.0), 1.0),
     ];
     for (first, second) in (0..36).map(|pair| (pair / 6, pair % 6)) {
         let run = built(&json!({})).unwrap().at_start().unwrap();

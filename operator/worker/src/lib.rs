@@ -34,7 +34,7 @@ mod turns;
 #[cfg(target_os = "linux")]
 mod vm;
 
-pub use aws::{has_machines, remove_machines_of};
+pub use aws::{has_machines, keep_unended_machines, remove_machines_of};
 pub use checkout::{ask_git, checkout, mounted_keys};
 pub use docker::{
     CONTAINER_UNSTARTED, DEFAULT_IMAGE, DockerAccess, WORKER_LABEL, empty_directory, probe_docker,

@@ -20,6 +20,8 @@ fn faults_and_crashes_are_named_and_leave_nothing() {
             a_reclaimed_instance_is_replaced_on_a_retry,
             a_shared_machine_goes_when_its_last_node_is_skipped_and_a_delete_ends_the_rest,
             a_killed_worker_is_swept_up_after,
+            a_teardown_that_is_refused_is_named_and_made_up_for,
+            machines_that_no_list_shows_are_ended,
             machines_that_nobody_outlives_end_themselves,
         ] {
             step(lab, cloud);
@@ -49,6 +51,34 @@ fn calls_that_fail(lab: &Lab, cloud: &mut Cloud) {
         &["AWS refused RunInstances (UnauthorizedOperation): As planned."],
     );
     assert_failed(&nodes["ecs"], "Lost", &["AWS throttled RunTask (ThrottlingException) in each of 2 tries"]);
+}
+
+fn a_teardown_that_is_refused_is_named_and_made_up_for(lab: &Lab, cloud: &mut Cloud) {
+    // The worker tries, and then its keeper.
+    cloud.fail("TerminateInstances", 403, "UnauthorizedOperation", 2);
+    let nodes = cloud.run(lab, &json!([node("a", "ec2", "echo done", &json!({}))]));
+    assert_failed(&nodes["a"], "Unauthorized", &["cannot end agentflow-", "UnauthorizedOperation"]);
+    assert_eq!(nodes["a"]["output"], "done");
+
+    let keys = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "other"}, "stringData": {"aws_access_key_id": "x"}});
+    lab.write("keys.json", keys.to_string());
+    lab.ok("local apply -f keys.json");
+    let misspelt = json!([node("a", "ec2", "true", &json!({"secret_ref": {"name": "other"}}))]);
+    eventually("a later run's end to remove the rest", || {
+        assert_failed(
+            &cloud.run(lab, &misspelt)["a"],
+            "LaunchFailed",
+            &["`other` has no key `AWS_ACCESS_KEY_ID`"],
+        );
+        cloud.left().is_empty()
+    });
+}
+
+fn machines_that_no_list_shows_are_ended(lab: &Lab, cloud: &mut Cloud) {
+    cloud.fail("ListTasks", 200, "Empty", 1000);
+    assert_eq!(cloud.run(lab, &json!([node("a", "ecs", "true", &json!({}))]))["a"]["status"], "completed");
+    eventually("the task to be gone", || cloud.left().is_empty());
+    cloud.fail("ListTasks", 200, "Empty", 0);
 }
 
 fn machines_that_do_not_come_up(lab: &Lab, cloud: &mut Cloud) {

@@ -14,7 +14,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-pub use self::remains::{has_machines, remove_machines_of};
+pub use self::remains::{has_machines, keep_unended_machines, remove_machines_of};
 use self::rental::Rental;
 use crate::attempt::Attempt;
 use crate::remote::{self, Machine, refused};
@@ -77,10 +77,14 @@ pub(crate) async fn run(
         Ok(line) => line.iter().for_each(|line| attempt.say(line)),
         Err(error) => {
             attempt.say(&rental.unended(&error));
-            // Its work is done, but the image that it was asked for is not there.
-            if let Error::Unfit(message) = error {
-                outcome.failure.get_or_insert(Failure { reason: Reason::StorageFailed, message });
-            }
+            let reason = match error {
+                // Its work is done, but the image that it was asked for is not there.
+                Error::Unfit(_) => Reason::StorageFailed,
+                Error::Throttled { .. } | Error::Unanswered { .. } => return outcome,
+                // Another attempt would only leave another machine.
+                _ => Reason::Unauthorized,
+            };
+            outcome.failure.get_or_insert(Failure { reason, message: rental.unended(&error) });
         }
     }
     outcome

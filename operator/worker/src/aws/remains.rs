@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use agentflow_aws::{Account, Error, Site, Variables};
+use agentflow_aws::{Account, Error, Machine, Site, Variables};
 use serde::{Deserialize, Serialize};
 
 use crate::attempt::Attempt;
@@ -43,8 +43,17 @@ impl Record {
         self.dir.join(&self.name)
     }
 
-    pub(super) async fn end(&self, account: &Account, may_exist: bool) -> Result<(), Error> {
-        let ended = account.end(&self.site, &self.name, may_exist).await;
+    /// A `known` machine is ended even if AWS does not list it.
+    pub(super) async fn end(
+        &self,
+        account: &Account,
+        may_exist: bool,
+        known: Option<&Machine>,
+    ) -> Result<(), Error> {
+        let ended = match (account.end(&self.site, &self.name, may_exist).await, known) {
+            (Ok(false), Some(machine)) => account.end_unlisted(machine).await,
+            (ended, _) => ended.map(drop),
+        };
         // After a failed snapshot, too, the machine is ended.
         if matches!(ended, Ok(()) | Err(Error::Unfit(_))) {
             _ = fs::rename(self.path(), self.path().with_extension(ENDED));
@@ -64,7 +73,7 @@ impl Record {
 
     async fn settle(&self) -> Result<(), Error> {
         let account = Account::open(&self.variables, &self.site.region).await?;
-        let ended = if self.path().exists() { self.end(&account, true).await } else { Ok(()) };
+        let ended = if self.path().exists() { self.end(&account, true, None).await } else { Ok(()) };
         ended.and(self.tidy(&account).await)
     }
 }
@@ -74,14 +83,36 @@ pub fn has_machines(worker: &str, scratch: &Path) -> bool {
     fs::read_dir(records(scratch, worker)).is_ok_and(|mut files| files.next().is_some())
 }
 
+/// Moves the records in `scratch` of what could not be removed to `kept`, and tries those again that were there.
+pub fn keep_unended_machines(scratch: &Path, kept: &Path) {
+    let workers = |dir: &Path| -> Vec<String> {
+        let names = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        names.filter_map(|name| Some(name.to_str()?.strip_suffix(".machines")?.into())).collect()
+    };
+    for worker in workers(kept) {
+        let kept = kept.to_owned();
+        // AWS may still be out of reach, and no other run is to wait for that.
+        std::thread::spawn(move || {
+            remove_machines_of(&worker, &kept);
+            _ = fs::remove_dir(records(&kept, &worker));
+        });
+    }
+    for worker in workers(scratch).into_iter().filter(|worker| has_machines(worker, scratch)) {
+        let moved = fs::create_dir_all(kept)
+            .and_then(|()| fs::rename(records(scratch, &worker), records(kept, &worker)));
+        tracing::warn!(worker, is_recorded = moved.is_ok(), "something is left on AWS");
+    }
+}
+
 /// Removes what is left on AWS of a worker that has ended. It blocks.
 pub fn remove_machines_of(worker: &str, scratch: &Path) {
     let Ok(alone) = fs::File::open(records(scratch, worker)) else { return };
     _ = alone.lock();
     let files = fs::read_dir(records(scratch, worker)).into_iter().flatten().flatten();
-    let records =
-        files.filter_map(|file| serde_json::from_slice::<Record>(&fs::read(file.path()).ok()?).ok());
-    let settling = records.map(async |record| {
+    let found = files.filter_map(|file| serde_json::from_slice::<Record>(&fs::read(file.path()).ok()?).ok());
+    let settling = found.map(async |record| {
+        // Its directory may have been moved.
+        let record = Record { dir: records(scratch, worker), ..record };
         if let Err(error) = record.settle().await {
             tracing::warn!(machine = record.name, %error, "cannot remove all of a machine from AWS");
         }

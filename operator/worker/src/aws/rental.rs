@@ -49,6 +49,12 @@ impl Rental {
     /// Nothing is made yet.
     pub(super) async fn new(attempt: &Attempt, plan: Plan) -> Result<Self, Failure> {
         let secret = attempt.launch.remote.as_ref().map(|it| it.secret.clone()).unwrap_or_default();
+        // Otherwise the caller's own account would be used in its place.
+        let lacking =
+            ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].into_iter().find(|key| !secret.contains_key(*key));
+        if let Some((name, key)) = attempt.launch.task.target.secret().zip(lacking) {
+            return Err(refused(format!("the Secret `{name}` has no key `{key}`")));
+        }
         let (variables, site) = (Variables::with_secret(&secret), plan.site());
         let account = Account::open(&variables, &site.region).await.map_err(|it| failure(&it))?;
         let names = Names::new(&attempt.host.leases.installation, &attempt.worker, &attempt.launch.id.node);
@@ -229,7 +235,8 @@ impl Rental {
             // The far side removes its files as the connection ends.
             *self.connection.lock() = Arc::default();
             let may_exist = self.may_exist.load(Ordering::Relaxed);
-            let ended = self.record.end(&self.account, may_exist).await;
+            let known = self.machine.get().filter(|_| may_exist && !self.is_kept.load(Ordering::Relaxed));
+            let ended = self.record.end(&self.account, may_exist, known).await;
             let ended = if may_exist { ended } else { Ok(()) };
             self.heart.lock().abort_all();
             let this = self.clone();
