@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use agentflow_hub::RunId;
+use agentflow_hub::{RunId, Runs};
 
 /// The directory of the file store.
 #[derive(Clone, Debug)]
@@ -16,15 +16,15 @@ impl From<PathBuf> for Home {
 }
 
 impl Home {
-    /// `AGENTFLOW_HOME`, or else `agentflow` in the user's state directory.
+    /// `AGENTFLOW_HOME`, or else `agentflow` in the user's state directory. A later release's is refused.
     pub fn from_env() -> io::Result<Self> {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let state = || variable("XDG_STATE_HOME").or_else(|| Some(env::home_dir()?.join(".local/state")));
         let path = variable("AGENTFLOW_HOME").or_else(|| Some(state()?.join("agentflow")));
-        std::path::absolute(
+        let path = std::path::absolute(
             path.ok_or_else(|| io::Error::other("there is no home directory; set AGENTFLOW_HOME"))?,
-        )
-        .map(Self)
+        )?;
+        Runs::check_format(&path).map(|()| Self(path))
     }
 
     /// The directory itself.

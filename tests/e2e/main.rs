@@ -24,6 +24,7 @@ mod edits;
 mod examples;
 mod findings;
 mod first_process;
+mod fixtures;
 mod flows;
 mod forge;
 mod full_disk;

@@ -1,4 +1,4 @@
-//! The file store: damage, privacy and its format.
+//! The file store: damage and privacy.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::processes::{BROOD, assert_gone};
-use crate::support::{Done, Lab, assert_has, eventually, gate, is_alive, kill, repo_root};
+use crate::support::{Done, Lab, assert_has, eventually, gate, is_alive, kill};
 
 /// Starts a run, and kills the host while its second node is at work. Returns the journal.
 fn interrupt(lab: &Lab) -> PathBuf {
@@ -47,7 +47,7 @@ fn a_lost_or_damaged_journal_fails_the_run_and_starts_nothing() {
         |journal| fs::remove_dir_all(journal.parent().unwrap()).unwrap(),
         |journal| fs::write(journal, "").unwrap(),
         |journal| {
-            fs::write(journal, fs::read_to_string(journal).unwrap().replacen("launched", "lunched", 1))
+            fs::write(journal, fs::read_to_string(journal).unwrap().replacen(r#""launched""#, "launched", 1))
                 .unwrap();
         },
     ];
@@ -65,7 +65,7 @@ fn a_lost_or_damaged_journal_fails_the_run_and_starts_nothing() {
 }
 
 #[test]
-fn a_damaged_resource_or_a_later_format_is_named() {
+fn a_damaged_resource_is_named() {
     let lab = Lab::new();
     lab.apply(&json!([{"id": "a", "prompt": "true"}]));
     lab.ok("local down");
@@ -73,8 +73,6 @@ fn a_damaged_resource_or_a_later_format_is_named() {
         lab.stored_files().into_iter().find(|file| file.starts_with(lab.home().join("resources"))).unwrap();
     fs::write(&resource, "{").unwrap();
     lab.exec("local get pipelines").expect(1).says(&[resource.to_str().unwrap()]);
-    fs::write(lab.home().join("format"), "2").unwrap();
-    lab.exec("local get pipelines").expect(1).says(&["format 2", "upgrade"]);
 }
 
 #[test]
@@ -154,53 +152,4 @@ spec:
         assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600, "{}", file.display());
         assert!(!file.ends_with("journal.jsonl") || !fs::read_to_string(file).unwrap().contains("hunter2"));
     }
-}
-
-/// Gives `lab` the store that a fixture has, and returns the fixture's directory.
-fn restore(lab: &Lab, name: &str) -> std::path::PathBuf {
-    let fixture = repo_root().join("tests/fixtures").join(name);
-    let copied = lab.program("cp").arg("-r").arg(fixture.join("store")).arg(lab.home()).status();
-    assert!(copied.unwrap().success());
-    fixture
-}
-
-fn json_in(file: &std::path::Path) -> Value {
-    serde_json::from_slice(&fs::read(file).unwrap()).unwrap()
-}
-
-#[test]
-fn a_store_of_format_1_opens_whole_and_reruns_nothing() {
-    let lab = Lab::new();
-    let fixture = restore(&lab, "format-1");
-    lab.write("pipeline.yaml", fs::read(fixture.join("pipeline.yaml")).unwrap());
-    assert_eq!(lab.ok("local apply -f pipeline.yaml"), "secret/keys unchanged\npipeline/test unchanged\n");
-    lab.exec("local wait pipeline/test").expect(1);
-    assert_eq!(lab.json("local output pipeline/test -o json"), json_in(&fixture.join("result.json")));
-}
-
-/// A report may gain fields.
-fn without_later_fields(now: &mut Value, then: &Value) {
-    match now {
-        Value::Object(fields) => {
-            fields.retain(|name, _| then.get(name).is_some());
-            fields.iter_mut().for_each(|(name, field)| without_later_fields(field, &then[name]));
-        }
-        Value::Array(items) => {
-            (0..).zip(items).for_each(|(at, item): (usize, _)| without_later_fields(item, &then[at]));
-        }
-        _ => {}
-    }
-}
-
-#[test]
-fn a_flow_of_format_1_keeps_its_evidence_its_messages_and_its_spend() {
-    let lab = Lab::new();
-    let fixture = restore(&lab, "format-1/flow");
-    lab.exec("local wait agentiflow/t").expect(0);
-    assert_eq!(lab.json("local output agentiflow/t -o json"), json_in(&fixture.join("result.json")));
-    let mut report = lab.json("local findings t -o json");
-    let then = json_in(&fixture.join("report.json"));
-    without_later_fields(&mut report, &then);
-    assert_eq!(report, then);
-    assert!(lab.ok("local messages t").contains("One flaw."));
 }

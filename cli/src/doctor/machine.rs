@@ -5,7 +5,6 @@ use std::io;
 use agentflow_agents::{Context, sandbox_probe};
 use agentflow_crds::{Agent, Maker, PipelineSpec, Provider, Settings, Task, Templated};
 use agentflow_gateway::{Error, Route, route};
-use agentflow_hub::Runs;
 use agentflow_local::Home;
 use tokio::process::Command;
 
@@ -33,9 +32,7 @@ pub(super) async fn checks() -> Vec<Check> {
 
 pub(super) fn store() -> Check {
     let usable = |home: Home| {
-        // Opening a store that exists checks its format.
         let is_new = !home.path().join("runs").exists();
-        (!is_new).then(|| Runs::in_store(home.path())).transpose()?;
         let nearest = home.path().ancestors().find(|path| path.exists()).unwrap_or(home.path());
         let unwritable = |error| io::Error::other(format!("cannot write in {}: {error}", nearest.display()));
         tempfile::tempfile_in(nearest).map_err(unwritable)?;

@@ -76,6 +76,7 @@ pub struct Settings {
 
 /// Leads when it may, until `SIGTERM`. Workers carry on without it.
 pub async fn run_operator(settings: Settings) -> Result<()> {
+    Runs::check_format(&settings.state_dir)?;
     let mut terminated = signal(SignalKind::terminate())?;
     let client = kube::Client::try_default().await.context("cannot find the cluster")?;
     let leadership =
@@ -100,9 +101,7 @@ pub async fn run_operator(settings: Settings) -> Result<()> {
 async fn lead(client: kube::Client, settings: Settings, ready: &AtomicBool) -> Result<()> {
     agentflow_worker::raise_file_limit();
     let dir = settings.state_dir.clone();
-    let (runs, identity) = blocking(move || open_state(&dir))
-        .await
-        .context("cannot use the state directory; a volume that root owns needs persistence.chown")?;
+    let (runs, identity) = blocking(move || open_state(&dir)).await?;
     let (runs, identity) = (Arc::new(runs), Arc::new(identity));
     let (dir, limits, opened) = (settings.state_dir.clone(), settings.limits.clone(), runs.clone());
     let switchboard = Switchboard::new(blocking(move || Commons::in_store(&dir, &opened, limits)).await?);
@@ -148,9 +147,10 @@ async fn lead(client: kube::Client, settings: Settings, ready: &AtomicBool) -> R
 }
 
 fn open_state(dir: &Path) -> Result<(Runs, Identity)> {
-    durable::create_dir(dir)?;
     let path = dir.join("lock");
-    let lock: File = durable::private().create(true).append(true).open(&path).at(&path)?;
+    let lock: File = durable::create_dir(dir)
+        .and_then(|()| durable::private().create(true).append(true).open(&path).at(&path))
+        .context("cannot use the state directory; a volume that root owns needs persistence.chown")?;
     lock.lock().at(&path)?;
     // Held until the process is gone.
     std::mem::forget(lock);

@@ -52,13 +52,8 @@ impl Reader {
             if !line.ends_with(b"\n") {
                 break;
             }
-            let visited =
-                serde_json::from_slice(&line).map_err(io::Error::from).and_then(|entry| visit(entry, extent));
-            visited
-                .map_err(|error| {
-                    io::Error::new(ErrorKind::InvalidData, format!("line {number} is damaged: {error}"))
-                })
-                .at(&self.path)?;
+            let entry = serde_json::from_slice(&line).map_err(|error| unreadable(number, &error));
+            visit(entry.at(&self.path)?, extent).map_err(|error| damaged(number, &error)).at(&self.path)?;
         }
         Ok(())
     }
@@ -88,6 +83,22 @@ impl Reader {
         self.file.read_exact_at(&mut line, extent.offset).at(&self.path)?;
         serde_json::from_slice(&line).at(&self.path)
     }
+}
+
+fn damaged(line: u64, cause: &dyn std::fmt::Display) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, format!("line {line} is damaged: {cause}"))
+}
+
+/// What a later release has written is not lost, so nothing may give it up or write over it.
+fn unreadable(line: u64, error: &serde_json::Error) -> io::Error {
+    let cause = error.to_string();
+    // Serde has no other way to tell.
+    let Some((kind, _)) = cause.strip_prefix("unknown variant `").and_then(|rest| rest.split_once('`'))
+    else {
+        return damaged(line, error);
+    };
+    let message = format!("line {line} has `{kind}`, which this release does not know; upgrade agentflow");
+    io::Error::new(ErrorKind::Unsupported, message)
 }
 
 struct Cursor<'a>(&'a File, u64);

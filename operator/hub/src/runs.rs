@@ -22,6 +22,7 @@ use crate::{Run, RunId};
 
 /// Rises when an earlier release could no longer read a store.
 const FORMAT: u32 = 1;
+const FORMAT_FILE: &str = "format";
 
 /// Opens each run once, so that its writer and its readers share one state. Every method blocks.
 #[derive(Debug)]
@@ -46,18 +47,27 @@ struct Placed {
 impl Runs {
     /// The runs of the store in `root`, which is created if it is new, and refused if it is a later release's.
     pub fn in_store(root: &Path) -> io::Result<Self> {
-        let (path, dir) = (root.join("format"), root.join("runs"));
-        let format = path.try_exists().at(&path)?.then(|| durable::read_json::<u32>(&path)).transpose()?;
-        if let Some(format) = format.filter(|format| *format != FORMAT) {
-            let message =
-                format!("the store has format {format}, and this release reads {FORMAT}; upgrade agentflow");
-            return Err(io::Error::other(message)).at(&path);
-        }
+        Self::check_format(root)?;
+        let (path, dir) = (root.join(FORMAT_FILE), root.join("runs"));
         durable::create_dir(&dir)?;
-        if format.is_none() {
+        if !path.try_exists().at(&path)? {
             durable::write_json(&path, &FORMAT)?;
         }
         Ok(Self { dir, open: Mutex::default() })
+    }
+
+    /// Refuses a later release's store, and writes nothing.
+    pub fn check_format(root: &Path) -> io::Result<()> {
+        let path = root.join(FORMAT_FILE);
+        match path.exists().then(|| durable::read_json::<u32>(&path)).transpose()? {
+            None | Some(FORMAT) => Ok(()),
+            Some(format) => {
+                let message = format!(
+                    "the store has format {format}, and this release reads {FORMAT}; upgrade agentflow"
+                );
+                Err(io::Error::new(io::ErrorKind::Unsupported, message)).at(&path)
+            }
+        }
     }
 
     /// Every run that can be told apart, with its owner's namespace. An agenda counts as the run numbered 0.

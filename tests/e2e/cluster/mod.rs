@@ -10,6 +10,7 @@ mod deletion;
 mod dns;
 mod example;
 mod executors;
+mod fixtures;
 mod gitops;
 mod inputs;
 mod installation;

@@ -1,6 +1,8 @@
 //! What each namespace has spent, over all of its runs and beyond their removal.
 
 mod archive;
+#[cfg(test)]
+mod format_tests;
 mod purse;
 mod share;
 mod tally;

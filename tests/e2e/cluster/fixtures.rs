@@ -1,0 +1,61 @@
+//! An operator finds the objects and the volume of an earlier release.
+
+use serde_json::{Value, json};
+
+use super::installation::{state_dir, without_operator};
+use crate::fixtures::{Fixture, contents};
+use crate::support::{Done, Lab, eventually};
+
+/// Every object, but for the ticket that each operator signs with its own key.
+fn stored(lab: &Lab) -> Vec<Value> {
+    let mut objects = lab.kubectl_list("agentiflows,pipelines,units");
+    for metadata in objects.iter_mut().map(|object| &mut object["metadata"]) {
+        if metadata["annotations"]["agentflow.dev/ticket"].take().is_string() {
+            metadata["resourceVersion"].take();
+        }
+    }
+    objects
+}
+
+/// Sends the recorded objects that pass `test` to the API server, and has the fixture follow their new UIDs.
+fn send(lab: &Lab, fixture: &mut Fixture, verb: &str, test: fn(&Value) -> bool) {
+    let text = fixture.read("objects.jsonl");
+    let mut objects: Vec<_> =
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).filter(test).collect();
+    for object in &mut objects {
+        object["metadata"]["resourceVersion"].take();
+    }
+    lab.write("objects.json", json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
+    let uids = lab.kubectl(&format!("{verb} -f objects.json -o jsonpath={{.metadata.uid}},"));
+    let old = objects.iter().map(|object| object["metadata"]["uid"].as_str().unwrap().into());
+    fixture.changes.extend(old.zip(uids.split(',').map(String::from)));
+}
+
+#[test]
+#[ignore = "needs hack/cluster"]
+fn objects_of_an_earlier_release_are_taken_as_they_are() {
+    let (lab, mut fixture) = (Lab::alone_in_cluster(), Fixture::new("format-1/cluster"));
+    for form in [r#""namespace":"§""#, r#""namespace": "§""#] {
+        fixture.changes.push((form.replace('§', "default"), form.replace('§', lab.namespace())));
+    }
+    let (mut objects, mut files) = (Vec::new(), None);
+    let runs = || contents(&state_dir().join("runs"));
+    without_operator(&lab, || {
+        send(&lab, &mut fixture, "create", |it| it["metadata"]["ownerReferences"].is_null());
+        send(&lab, &mut fixture, "create", |it| it["metadata"]["ownerReferences"].is_array());
+        send(&lab, &mut fixture, "replace --subresource status", |it| it["status"].is_object());
+        fixture.copy("runs", &state_dir().join("runs"));
+        let owned = lab.program("chown").args(["-R", "65532"]).arg(state_dir().join("runs")).output();
+        Done::from(owned.unwrap()).expect(0);
+        (objects, files) = (stored(&lab), Some(runs()));
+    });
+    eventually("new tickets", || !lab.kubectl("get agentiflows,pipelines,units -o json").contains("expired"));
+    fixture.assert_answers(&lab);
+
+    // A later object shows that the operator has seen to those before it.
+    lab.start(json!({"template": true, "nodes": [{"id": "a", "prompt": "true"}]}));
+    lab.status_when("the operator's word", |status| status["reason"] == "Template");
+    lab.verb("delete pipeline/test");
+    assert_eq!(stored(&lab), objects);
+    assert!(files == Some(runs()) && lab.worker_pods().is_empty());
+}
