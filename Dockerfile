@@ -4,7 +4,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked
+RUN cargo build --release --locked && hack/notices >THIRD-PARTY-NOTICES
 
 # hack/tools pins the agent programs, and the Node.js that two of them need, to the versions that the tests run.
 FROM mambaorg/micromamba:2-debian12-slim AS agents
@@ -23,7 +23,7 @@ RUN apt-get update \
 COPY --from=agents /src/target/tools /opt/agents
 RUN ln -s /opt/agents/bin/* /usr/local/bin/
 COPY --from=build /src/target/release/agentflow /usr/local/bin/agentflow
-COPY docs/*.md /usr/share/doc/agentflow/
+COPY --from=build /src/docs /src/LICENSE /src/THIRD-PARTY-NOTICES /usr/share/doc/agentflow/
 ENV LANG=C.UTF-8
 
 # The default image of `docker` targets: docker build --target all-agents -t agentflow-agents:latest .

@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Sourced by the scripts that make container images without a registry.
 
 # write_archive OUT.tar TAG CONFIG DIRECTORY LAYER...

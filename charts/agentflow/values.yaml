@@ -3,7 +3,8 @@
 image:
   repository: agentflow.dev/agentflow
   tag: dev
-  pullPolicy: IfNotPresent
+  # Empty means Never for the default repository, and IfNotPresent for any other.
+  pullPolicy: ""
 
 # For the operator's Pod, as [{name: SECRET}]. Worker Pods take theirs from workers.defaults.
 imagePullSecrets: []

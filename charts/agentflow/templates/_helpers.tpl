@@ -8,6 +8,12 @@
 {{ .Values.image.repository }}:{{ .Values.image.tag }}
 {{- end }}
 
+{{/* Whoever served the default name would get the operator's rights, so that image is never pulled. */}}
+{{- define "agentflow.pullPolicy" -}}
+{{- $isLocal := eq .Values.image.repository "agentflow.dev/agentflow" -}}
+{{ .Values.image.pullPolicy | default (ternary "Never" "IfNotPresent" $isLocal) }}
+{{- end }}
+
 {{/* The claim for run directories, or nothing. */}}
 {{- define "agentflow.claim" -}}
 {{- if .Values.persistence.existingClaim -}}

@@ -45,7 +45,7 @@ spec:
       initContainers:
         - name: chown
           image: {{ include "agentflow.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          imagePullPolicy: {{ include "agentflow.pullPolicy" . }}
           command: [chown, "65532:65532", {{ $stateDir }}]
           securityContext:
             runAsNonRoot: false
@@ -61,7 +61,7 @@ spec:
       containers:
         - name: operator
           image: {{ include "agentflow.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          imagePullPolicy: {{ include "agentflow.pullPolicy" . }}
           command: [agentflow, operator]
           args:
             - --namespace={{ .Release.Namespace }}

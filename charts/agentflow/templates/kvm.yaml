@@ -29,7 +29,7 @@ spec:
       containers:
         - name: plugin
           image: {{ include "agentflow.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          imagePullPolicy: {{ include "agentflow.pullPolicy" . }}
           command: [agentflow, vm, offer]
           workingDir: /
           securityContext:

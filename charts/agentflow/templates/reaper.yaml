@@ -49,7 +49,7 @@ spec:
       containers:
         - name: reaper
           image: {{ include "agentflow.image" $ | quote }}
-          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          imagePullPolicy: {{ include "agentflow.pullPolicy" $ }}
           command: [agentflow, pod, reaper]
           env:
             - {name: DOCKER_HOST, value: "unix:///run/agentflow/docker.sock"}
