@@ -4,18 +4,9 @@ use serde_json::{Value, json};
 
 use super::installation::{state_dir, without_operator};
 use crate::fixtures::{Fixture, contents};
-use crate::support::{Done, Lab, eventually};
+use crate::support::{Done, Lab};
 
-/// Every object, but for the ticket that each operator signs with its own key.
-fn stored(lab: &Lab) -> Vec<Value> {
-    let mut objects = lab.kubectl_list("agentiflows,pipelines,units");
-    for metadata in objects.iter_mut().map(|object| &mut object["metadata"]) {
-        if metadata["annotations"]["agentflow.dev/ticket"].take().is_string() {
-            metadata["resourceVersion"].take();
-        }
-    }
-    objects
-}
+const KINDS: &str = "agentiflows,pipelines,units";
 
 /// Sends the recorded objects that pass `test` to the API server, and has the fixture follow their new UIDs.
 fn send(lab: &Lab, fixture: &mut Fixture, verb: &str, test: fn(&Value) -> bool) {
@@ -47,15 +38,13 @@ fn objects_of_an_earlier_release_are_taken_as_they_are() {
         fixture.copy("runs", &state_dir().join("runs"));
         let owned = lab.program("chown").args(["-R", "65532"]).arg(state_dir().join("runs")).output();
         Done::from(owned.unwrap()).expect(0);
-        (objects, files) = (stored(&lab), Some(runs()));
+        (objects, files) = (lab.kubectl_list(KINDS), Some(runs()));
     });
-    eventually("new tickets", || !lab.kubectl("get agentiflows,pipelines,units -o json").contains("expired"));
-    fixture.assert_answers(&lab);
-
     // A later object shows that the operator has seen to those before it.
     lab.start(json!({"template": true, "nodes": [{"id": "a", "prompt": "true"}]}));
     lab.status_when("the operator's word", |status| status["reason"] == "Template");
     lab.verb("delete pipeline/test");
-    assert_eq!(stored(&lab), objects);
+    assert_eq!(lab.kubectl_list(KINDS), objects);
     assert!(files == Some(runs()) && lab.worker_pods().is_empty());
+    fixture.assert_answers(&lab);
 }
