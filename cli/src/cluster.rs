@@ -17,14 +17,24 @@ use crate::{block_on, start_logging};
 #[derive(Args)]
 pub(crate) struct Connection {
     /// The namespace [default: the context's]
-    #[arg(short, long, global = true)]
+    #[arg(short, long, global = true, help_heading = "Where")]
     namespace: Option<String>,
     /// The kubeconfig's context, instead of the current one
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Where")]
     context: Option<String>,
     /// The kubeconfig, instead of $KUBECONFIG or ~/.kube/config
-    #[arg(long, global = true)]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Where")]
     kubeconfig: Option<PathBuf>,
+}
+
+impl Connection {
+    /// What a command needs to reach the same cluster, with a space before each word.
+    fn options(&self) -> Result<String> {
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.to_string_lossy());
+        let given = [("kubeconfig", kubeconfig.as_deref()), ("context", self.context.as_deref())];
+        let given = given.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        given.map(|(name, value)| Ok(format!(" --{name} {}", shlex::try_quote(value)?))).collect()
+    }
 }
 
 #[derive(Args)]
@@ -136,9 +146,13 @@ pub(crate) struct Worker {
 }
 
 pub(crate) async fn execute(connection: Connection, verb: Verb) -> Result<Ended> {
+    let options = connection.options()?;
     let client = Client::new(connection.kubeconfig.as_deref(), connection.context).await?;
     let default_namespace = client.namespace().to_owned();
-    Verbs::new(client, "cluster", connection.namespace, default_namespace, |_| Ok(()))?.execute(verb).await
+    Verbs::new(client, "cluster", connection.namespace, default_namespace, |_| Ok(()))?
+        .reached_with(options)
+        .execute(verb)
+        .await
 }
 
 pub(crate) fn operator(operator: Operator) -> Result<Ended> {

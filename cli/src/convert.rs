@@ -13,10 +13,8 @@ use crate::terminal::stdout;
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub(crate) enum Form {
-    /// The resource, as YAML
     #[default]
     Yaml,
-    /// The resource, as JSON
     Json,
     /// JSON with every node and default, as templates see it in `pipeline`
     Expanded,

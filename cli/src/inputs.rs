@@ -9,7 +9,7 @@ use crate::exit::refuse;
 
 #[derive(Args, Default)]
 pub(crate) struct Given {
-    /// A value for one of `spec.inputs`. A list is written as JSON
+    /// A value for one of `spec.inputs`. A list is written as JSON. It can be repeated
     #[arg(long = "input", value_name = "NAME=VALUE", value_parser = pair)]
     pairs: Vec<(String, Value)>,
 }

@@ -21,12 +21,17 @@ use crate::{block_on, operations, start_logging};
 /// Leaves room for the suffix of a foreground run within a name's 63 characters.
 const RUN_NAME_BYTES: usize = 56;
 /// The annotation with the name that an object had before `run` renamed it.
-pub(crate) const RUN_OF: &str = "agentflow.dev/run-of";
+const RUN_OF: &str = "agentflow.dev/run-of";
+
+/// The name that an object has in its file.
+pub(crate) fn written_name(object: &Resource) -> &str {
+    object.meta().annotations.as_ref().and_then(|all| all.get(RUN_OF)).map_or(object.name(), String::as_str)
+}
 
 pub(crate) fn execute(command: Local, namespace: Option<String>) -> Result<Ended> {
     match command {
         Local::Verb(verb) => return block_on(async { verbs(namespace)?.execute(verb).await }),
-        Local::Status { output } => block_on(status(output))?,
+        Local::Status(output) => block_on(status(output.detail))?,
         Local::Limits { file } => block_on(operations::limits(file.as_deref()))?,
         Local::Metrics { listen } => block_on(operations::metrics(listen))?,
         Local::Down => {

@@ -1,8 +1,6 @@
-//! Finds, reads and checks the files that a command is given.
+//! Checks the documents of the files that a command is given.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,15 +11,13 @@ use agentflow_crds::{Key, Kind, Problem, Resource};
 use agentflow_plan::Graph;
 use anyhow::Result;
 
-use crate::exit::{Ended, refuse};
+use crate::exit::refuse;
 use crate::inputs::Given;
 use crate::project::Project;
 use crate::python;
-use crate::terminal::{note, stdout};
-use crate::view::plural;
+use crate::sources::{files, origin, read};
+use crate::terminal::note;
 
-/// Of the files that a directory stands for. A Python file runs only when it is named.
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const SENT: &str = "definition";
 
 /// One good document.
@@ -242,50 +238,6 @@ pub(crate) fn place_in(manifests: &mut [Manifest], asked: Option<&str>, default:
     refuse_any(&problems)
 }
 
-fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
-fn origin(path: &Path) -> String {
-    if is_stdin(path) { "<stdin>".into() } else { path.display().to_string() }
-}
-
-fn files(path: &Path) -> io::Result<Vec<PathBuf>> {
-    if is_stdin(path) || !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let mut files = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    files.retain(|file| {
-        let hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        !hidden
-            && !file.is_dir()
-            && file
-                .extension()
-                .is_some_and(|it| EXTENSIONS.iter().any(|known| it.eq_ignore_ascii_case(known)))
-    });
-    files.sort();
-    Ok(files)
-}
-
-pub(crate) fn bounded(source: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    // One byte more, so that the reader sees that the limit is passed.
-    source.take(manifest::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
-fn read(path: &Path) -> io::Result<(Vec<u8>, PathBuf)> {
-    let bytes = match path {
-        _ if is_stdin(path) => bounded(io::stdin()),
-        _ if python::is_script(path) => python::output_of(path),
-        _ => bounded(File::open(path)?),
-    }?;
-    // A pipe, such as /dev/stdin or `<(...)`, lies nowhere.
-    let file = Some(path).filter(|path| !is_stdin(path) && !path.starts_with("/dev") && path.is_file());
-    let dir = file.map(fs::canonicalize).transpose()?.and_then(|file| file.parent().map(PathBuf::from));
-    Ok((bytes, dir.unwrap_or_else(|| ".".into())))
-}
-
 fn read_file(path: &Path) -> Vec<Result<Draft, String>> {
     let origin = origin(path);
     let (bytes, dir) = match read(path) {
@@ -307,24 +259,4 @@ fn drafts(origin: &str, bytes: &[u8], dir: &Path) -> impl Iterator<Item = Draft>
         unbound: Vec::new(),
         is_sent: false,
     })
-}
-
-pub(crate) fn validate(paths: &[PathBuf], given: &Given) -> Result<Ended> {
-    let mut out = stdout();
-    for manifest in load_with(paths, given)? {
-        manifest.warn();
-        let size = manifest.graph.map(|graph| match graph.mission() {
-            Some(mission) => format!(
-                " ({}, {})",
-                plural(mission.agents.len(), "agent"),
-                plural(mission.goals.len(), "goal")
-            ),
-            None if graph.late_groups().next().is_some() => " (its nodes depend on what has changed)".into(),
-            None if graph.listers().next().is_some() => " (its nodes depend on what it finds)".into(),
-            None => format!(" ({})", plural(graph.size(), "node")),
-        });
-        writeln!(out, "{}: {} is valid{}", manifest.place, manifest.object.key(), size.unwrap_or_default())?;
-    }
-    out.flush()?;
-    Ok(Ended::Well)
 }

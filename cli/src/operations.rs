@@ -1,6 +1,6 @@
 //! What an administrator needs: limits, metrics and logs.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::Path;
 
@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use futures::TryStreamExt;
 
 use crate::exit::refuse;
+use crate::sources;
 use crate::terminal::{note, stdout};
 
 /// Prints the store's limits, or replaces them with those of `file`.
@@ -20,13 +21,11 @@ pub(crate) async fn limits(file: Option<&Path>) -> Result<()> {
         out.write_all(manifest::to_yaml(&home.limits()?)?.as_bytes())?;
         return Ok(out.flush()?);
     };
-    let (name, mut bytes) = (file.to_string_lossy(), Vec::new());
-    let read = if name == "-" {
-        io::stdin().read_to_end(&mut bytes)
-    } else {
-        std::fs::File::open(file).and_then(|mut file| file.read_to_end(&mut bytes))
-    };
-    read.map_err(|error| refuse(format!("{name}: {error}")))?;
+    let name = sources::origin(file);
+    let bytes = sources::bytes(file).map_err(|error| refuse(format!("{name}: {error}")))?;
+    if bytes.len() > manifest::MAX_BYTES {
+        return Err(refuse(format!("{name}: it has more than {} MiB", manifest::MAX_BYTES >> 20)));
+    }
     Client::new(home).set_limits(Limits::read(&name, &bytes).map_err(refuse)?).await?;
     note("The limits are set.");
     Ok(())

@@ -127,5 +127,5 @@ fn contents(path: &Path) -> io::Result<Vec<u8>> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    crate::manifests::bounded(fs::File::open(path)?)
+    crate::sources::bounded(fs::File::open(path)?)
 }

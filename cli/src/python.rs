@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use agentflow_crds::manifest::MAX_BYTES;
 
-use crate::manifests::bounded;
+use crate::sources::bounded;
 use crate::terminal::{note, printable};
 
 const STDERR_BYTES: u64 = 8 << 10;

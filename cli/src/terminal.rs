@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
+pub(crate) use agentflow_evidence::one_line;
+
 /// `text` with each control character but newline and tab spelt out.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     let steers = |c: char| agentflow_evidence::is_steering(c) && !matches!(c, '\n' | '\t');
@@ -15,11 +17,6 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
         if steers(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown.into()
-}
-
-/// The same, on one line.
-pub(crate) fn one_line(text: &str) -> String {
-    printable(text).replace(['\n', '\t'], " ")
 }
 
 /// A line on stderr. A closed stderr is no reason to stop.

@@ -14,7 +14,8 @@ use crate::terminal::stdout;
 pub(crate) struct Rootfs {
     /// An archive of `docker save` or `docker export`, or the name of an image that the engine has
     image: PathBuf,
-    /// A new directory
+    /// A new directory for the result
+    #[arg(value_name = "DIR")]
     output: PathBuf,
     /// The kernel's /lib/modules/RELEASE, to make an initramfs from [default: the image's, if it has any]
     #[arg(long, value_name = "DIR")]

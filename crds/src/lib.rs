@@ -71,7 +71,7 @@ pub use posting::{Channel, Delivery, DeliveryState, GitHub, Notify, Recipient, R
 pub use problem::{FieldPath, Problem, suggest};
 pub use provider::{Auth, Billing, Dialect, Maker, Provider};
 pub use remote::{SyncMode, ssh_name};
-pub use request::{Control, Request};
+pub use request::{Aim, Control, Request};
 pub use resource::{Key, Kind, Resource};
 pub use status::{ConditionType, Counts, Phase, Reason, Status};
 pub use target::*;

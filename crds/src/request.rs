@@ -44,8 +44,18 @@ impl Control {
     }
 }
 
+/// A value of a stop's or a retry's annotation that is meant for one run of a triggered object.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Aim {
+    /// Anything that tells this request from the last.
+    #[serde(default)]
+    pub id: serde_json::Value,
+    /// The run's number.
+    pub run: u32,
+}
+
 /// Digests of the work that an object defines, of its budgets and of its [`Control`] annotations.
-/// An absent annotation is empty.
+/// An absent annotation is empty, and one with an [`Aim`] has `@` and the run's number behind its digest.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Request {
@@ -63,7 +73,11 @@ impl Request {
     pub fn of(object: &Resource) -> Self {
         let annotation = |control: Control| {
             let value = object.meta().annotations.as_ref().and_then(|all| all.get(control.annotation()));
-            value.map(|value| short_hex(Sha256::new_with_prefix(value))).unwrap_or_default()
+            let digest = value.map(|value| short_hex(Sha256::new_with_prefix(value))).unwrap_or_default();
+            match value.filter(|it| it.starts_with('{')).and_then(|it| serde_json::from_str(it).ok()) {
+                Some(Aim { run, .. }) => format!("{digest}@{run}"),
+                None => digest,
+            }
         };
         let budgets = Some(Budgets::of_object(object)).filter(|budgets| *budgets != Budgets::default());
         Self {
@@ -88,6 +102,17 @@ impl Request {
     #[must_use]
     pub fn without_rerun(self) -> Self {
         Self { rerun: String::new(), ..self }
+    }
+
+    /// The same without the stops and the retry that are meant for one run, unless that is the one numbered `run`.
+    #[must_use]
+    pub fn for_run(mut self, run: Option<u32>) -> Self {
+        for value in [&mut self.retry, &mut self.stop, &mut self.stop_now] {
+            if value.split_once('@').is_some_and(|(_, aim)| aim.parse().ok() != run) {
+                value.clear();
+            }
+        }
+        self
     }
 
     /// Stands for the work alone.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::conformance::dynamic::asking;
 use crate::conformance::pipeline;
-use crate::support::{Lab, assert_has, eventually, gate, kill, plain};
+use crate::support::{Feed, Lab, assert_has, eventually, gate, kill, plain};
 
 fn apply_with(lab: &Lab, callees: &[(&str, Value)], spec: Value) {
     let callees =
@@ -170,6 +170,23 @@ fn nested_calls_lists_and_gates_outlive_their_host_and_run_nothing_twice() {
     assert_eq!(lab.completed_nodes()["after_1"]["output"], "3");
     lab.change_host();
     assert_eq!((lab.nodes().as_object().unwrap().len(), lab.read("ran").lines().count()), (20, 6));
+}
+
+#[test]
+fn logs_follow_a_called_node_from_before_its_call() {
+    let lab = Lab::new();
+    let inner = json!([{"id": "each", "fanout": {"items": "['only']"}, "prompt": "echo {{ item.value }}"}]);
+    let mut outer = call("outer", "middle");
+    outer["dependsOn"] = json!(["first"]);
+    let callees = [("inner", inner), ("middle", json!([call("deep", "inner")]))];
+    apply_with(&lab, &callees, json!({"nodes": [{"id": "first", "prompt": gate("go")}, outer]}));
+    let follow = |node: &str| Feed::of(lab.verb_command(&format!("logs test {node} -f")));
+    let (found, misspelt) = (follow("outer#1.deep#1.each"), follow("outer#1.depe"));
+    lab.try_verb("logs test outer#1.deep#1.each").expect(2).says(&["there is no node"]);
+    lab.try_verb("logs test first#1.each -f").expect(2).says(&["there is no node"]);
+    lab.write("go", "");
+    assert_eq!(found.collect::<Vec<_>>(), ["only"]);
+    assert!(!misspelt.succeeds());
 }
 
 #[test]

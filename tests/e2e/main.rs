@@ -33,6 +33,7 @@ mod gitops;
 mod init;
 mod input;
 mod local;
+mod manual;
 mod model_server;
 mod operations;
 mod optimizer;

@@ -109,6 +109,45 @@ fn skip_and_replace_hold_for_a_whole_repository_and_stop_empties_the_queue() {
 }
 
 #[test]
+fn stop_and_retry_of_one_run_leave_the_others_and_the_queue_alone() {
+    let lab = Lab::new();
+    lab.start(gated(&lab, &json!({"webhook": webhook(&lab, json!({"events": ["pull_request", "push"]}))})));
+    let forge = Forge::of(&lab, "pipeline/test");
+    forge.accepts(&pull_request("opened", 1, &commit(1)));
+    forge.accepts(&pull_request("opened", 2, &commit(2)));
+    lab.await_runs(&["1 Running", "2 Running"]);
+    lab.try_verb("retry test --run 1").expect(2).says(&["still running"]);
+    assert_eq!(lab.verb("stop test --run 1"), "pipeline/test run 1 stopped\n");
+    lab.await_runs(&["1 Stopped", "2 Running"]);
+    lab.verb("stop test --now --run acme/ledger#2");
+    lab.write(&commit(1), "");
+    lab.verb("retry test --run 1 --wait");
+    lab.await_runs(&["1 Completed", "2 Stopped"]);
+
+    forge.accepts(&push("main", &commit(3), &commit(4)));
+    lab.await_runs(&["1 Completed", "2 Stopped", "3 Running"]);
+    forge.accepts(&push("main", &commit(4), &commit(5)));
+    lab.verb("stop test --run 3");
+    lab.await_runs(&["1 Completed", "2 Stopped", "3 Stopped", "4 Running"]);
+    lab.try_verb("retry test --run 3").expect(1).says(&["was not continued"]);
+    lab.try_verb("stop test --run 9").expect(2).says(&["has no run `9`"]);
+    lab.write(&commit(5), "");
+    lab.await_runs(&["1 Completed", "2 Stopped", "3 Stopped", "4 Completed"]);
+}
+
+#[test]
+fn without_a_trigger_only_the_newest_run_can_be_retried() {
+    let lab = Lab::new();
+    lab.start(json!({"nodes": [{"id": "a", "prompt": "test -e mended"}]}));
+    lab.try_verb("wait test").expect(1);
+    lab.try_verb("rerun test --wait").expect(1);
+    lab.write("mended", "");
+    lab.try_verb("retry test --run 1").expect(2).says(&["a later run has followed it"]);
+    assert_eq!(lab.verb("stop test --run 1"), "pipeline/test run 1 has already ended\n");
+    lab.verb("retry test --run 2 --wait");
+}
+
+#[test]
 fn webhooks_that_arrive_out_of_order_never_take_a_lane_back() {
     let lab = Lab::new();
     let hook = webhook(&lab, json!({"events": ["push", "pull_request"]}));

@@ -8,7 +8,7 @@ use agentflow_crds::{ContainerEngine, Task};
 use agentflow_hub::Environment;
 
 use super::Check;
-use super::programs::find;
+use super::programs::on_path;
 use crate::local;
 
 #[derive(PartialEq)]
@@ -52,16 +52,12 @@ impl Rental {
     }
 }
 
-fn program(name: &str) -> Check {
-    match find(name, &std::env::var_os("PATH").unwrap_or_default(), Path::new("/")) {
-        Some(found) => Check::ok(name, format!("at {}", found.display())),
-        None => Check::missing(name, "is not on PATH", "install the OpenSSH client"),
-    }
-}
-
 pub(super) async fn checks(rentals: &[Rental]) -> Vec<Check> {
-    let mut checks: Vec<_> =
-        rentals.first().into_iter().flat_map(|_| ["ssh", "ssh-keygen"].map(program)).collect();
+    let mut checks: Vec<_> = rentals
+        .first()
+        .into_iter()
+        .flat_map(|_| ["ssh", "ssh-keygen"].map(|name| on_path(name, None, "install the OpenSSH client")))
+        .collect();
     for rental in rentals {
         checks.push(rental.account().await);
         match &rental.plan {

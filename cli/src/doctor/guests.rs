@@ -8,7 +8,7 @@ use agentflow_crds::{ContainerEngine, NetworkMode, NetworkPolicy, NonLocal};
 use tokio::process::Command;
 
 use super::Check;
-use super::programs::{find, run};
+use super::programs::{on_path, run};
 use crate::local;
 
 const CAP_NET_ADMIN: u32 = 12;
@@ -65,11 +65,7 @@ fn device(name: &str, path: &str, fix: &str) -> Check {
 }
 
 fn program(name: &str, chosen: Option<&str>) -> Check {
-    let wanted = chosen.unwrap_or(name);
-    match find(wanted, &std::env::var_os("PATH").unwrap_or_default(), Path::new("/")) {
-        Some(found) => Check::ok(name, format!("at {}", found.display())),
-        None => Check::missing(name, &format!("{wanted} is not on PATH"), "install it, to run VMs"),
-    }
+    on_path(name, chosen, "install it, to run VMs")
 }
 
 /// Checking a file must not run what it names, so a chosen one is only looked for.

@@ -143,6 +143,15 @@ pub(crate) async fn is_installed(agent: Agent) -> bool {
     program.check().await.status != State::Missing
 }
 
+/// Looks for `name`, or for the program that was `chosen` in its place, and does not run it.
+pub(super) fn on_path(name: &str, chosen: Option<&str>, fix: &str) -> Check {
+    let wanted = chosen.unwrap_or(name);
+    match find(wanted, &std::env::var_os("PATH").unwrap_or_default(), Path::new("/")) {
+        Some(found) => Check::ok(name, format!("at {}", found.display())),
+        None => Check::missing(name, &format!("{wanted} is not on PATH"), fix),
+    }
+}
+
 /// The file that a process in `dir` would start as `program`.
 pub(super) fn find(program: &str, search_path: &OsStr, dir: &Path) -> Option<PathBuf> {
     let places = std::env::split_paths(if program.contains('/') { OsStr::new("") } else { search_path });

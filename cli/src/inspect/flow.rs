@@ -8,7 +8,7 @@ use agentflow_crds::{Key, Kind};
 use agentflow_plan::{Graph, Part};
 use serde::Serialize;
 
-use super::{Inspected, aligned};
+use super::node::{Inspected, aligned};
 use crate::args::Detail;
 use crate::terminal::printable;
 
@@ -35,12 +35,11 @@ impl<'a> Pool<'a> {
             let agent = mission.agents.get(&part.name)?;
             let mode = most.unwrap_or_default().min(agent.settings.permission_mode.unwrap_or_default());
             let grants = agent.grants(part.name == mission.lead, mode, mission.has_messaging());
-            Some(Inspected {
-                tools: None,
-                grants: grants.iter().map(ToString::to_string).collect(),
-                prompt: agent.prompt.clone().unwrap_or_default(),
-                ..Inspected::of(&part.graph, part.graph.nodes().next()?, working_dir)
-            })
+            let node = Inspected::of(&part.graph, part.graph.nodes().next()?, working_dir);
+            Some(node.in_pool(
+                grants.iter().map(ToString::to_string).collect(),
+                agent.prompt.clone().unwrap_or_default(),
+            ))
         };
         let measured =
             |kind: &AssetClass| Some(format!("{} at {}", kind.name, kind.ladder.get(kind.covered_from?)?));

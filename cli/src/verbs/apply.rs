@@ -8,13 +8,30 @@ use agentflow_console::{Applied, Backend, Selector};
 use agentflow_crds::flow::Catalog;
 use agentflow_crds::{Key, Kind, Resource};
 use anyhow::Result;
+use clap::Args;
 
 use super::{Verbs, not_found};
-use crate::args::{Delete, MayWait};
+use crate::args::MayWait;
 use crate::exit::Ended;
 use crate::inputs::Given;
 use crate::manifests::{self, Drafts, Manifest};
 use crate::terminal::{note, stdout};
+
+#[derive(Args)]
+pub(crate) struct Delete {
+    /// Such as pipeline/review, or a kind and then names
+    #[arg(required_unless_present = "files", conflicts_with = "files", value_name = "KIND/NAME")]
+    words: Vec<String>,
+    /// Instead, the objects in this file or directory
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Every applied object of the kind
+    #[arg(long, conflicts_with = "files")]
+    all: bool,
+    /// Succeed when an object does not exist
+    #[arg(long)]
+    ignore_not_found: bool,
+}
 
 impl<B: Backend> Verbs<B> {
     pub(super) async fn apply(&self, files: &[PathBuf], given: &Given, wait: MayWait) -> Result<Ended> {

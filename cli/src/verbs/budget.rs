@@ -3,14 +3,36 @@
 use agentflow_console::Backend;
 use agentflow_controllers::graph_of;
 use agentflow_crds::flow::Catalog;
-use agentflow_crds::{Budget, Budgets, ObjectMeta, Resource};
+use agentflow_crds::{Budget, Budgets, ObjectMeta, Resource, Usd};
 use anyhow::Result;
+use clap::Args;
 
 use super::Verbs;
 use super::steer::say;
-use crate::args::{Caps, MayWait};
+use crate::args::MayWait;
 use crate::exit::{Ended, refuse};
 use crate::{manifests, view};
+
+#[derive(Args)]
+#[group(required = true)]
+pub(crate) struct Caps {
+    /// The most dollars for the whole run, with what it has already spent
+    #[arg(long, value_name = "N", value_parser = dollars)]
+    usd: Option<Usd>,
+    /// The same for tokens
+    #[arg(long, value_name = "N")]
+    tokens: Option<u64>,
+    /// The longest time at work, such as 30m
+    #[arg(long, value_name = "TIME")]
+    wall_clock: Option<String>,
+    /// The most rounds of an Agentiflow
+    #[arg(long, value_name = "N")]
+    rounds: Option<u32>,
+}
+
+fn dollars(text: &str) -> Result<Usd, String> {
+    text.trim_start_matches('$').parse::<f64>().map_err(|error| error.to_string())?.try_into()
+}
 
 impl<B: Backend> Verbs<B> {
     pub(super) async fn budget(&self, words: &[String], caps: Caps, wait: MayWait) -> Result<Ended> {

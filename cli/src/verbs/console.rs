@@ -18,7 +18,6 @@ use crate::terminal::{note, stdout};
 const USUAL_PORT: u16 = 7420;
 
 #[derive(Args)]
-#[command(after_help = "Each start makes a new token, unless AGENTFLOW_CONSOLE_TOKEN has one.")]
 pub(crate) struct Console {
     /// Where to serve it [default: 127.0.0.1:7420, or else a free port]
     #[arg(long, value_name = "ADDRESS")]

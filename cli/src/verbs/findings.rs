@@ -6,7 +6,7 @@ use agentflow_console::streaming::json_lines;
 use agentflow_console::{Backend, Reading, ReportLine, Selector, View};
 use agentflow_crds::flow::{Dismissal, Severity};
 use agentflow_crds::{Key, Kind, Resource};
-use agentflow_evidence::{Review, Tracked, one_line};
+use agentflow_evidence::{Review, Tracked};
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, ValueEnum};
@@ -16,8 +16,8 @@ use jiff::Timestamp;
 use super::Verbs;
 use super::steer::say;
 use crate::exit::{Ended, refuse};
-use crate::local::RUN_OF;
-use crate::terminal::{note, stdout};
+use crate::local::written_name;
+use crate::terminal::{note, one_line, stdout};
 
 /// All of an object's annotations have 256 KiB.
 const REASON_BYTES: usize = 500;
@@ -34,7 +34,8 @@ pub(crate) struct Findings {
     name: Option<String>,
     #[command(flatten)]
     which: super::runs::WhichRun,
-    #[arg(short, long, value_enum, default_value_t)]
+    /// What to print
+    #[arg(short, long, value_enum, value_name = "FORM", default_value_t)]
     output: Format,
     /// Exit 1 if the review is incomplete, or if a finding of this severity or above is open
     #[arg(long, value_name = "LEVEL", value_parser = PossibleValuesParser::new(LEVELS).try_map(|it| it.parse::<Severity>()))]
@@ -62,7 +63,7 @@ enum Ruling {
         #[command(flatten)]
         which: Which,
         /// Why it needs no work
-        #[arg(long)]
+        #[arg(long, value_name = "TEXT")]
         reason: String,
     },
     /// Undo a dismissal
@@ -98,7 +99,7 @@ impl<B: Backend> Verbs<B> {
         let (object, mut review) = (self.require(&key).await?, self.review(&key, &run).await?);
         review.dismiss(object.meta());
         // Code scanning closes an alert only in its own category, so the name must be the same next time.
-        let name = object.meta().annotations.as_ref().and_then(|all| all.get(RUN_OF)).unwrap_or(&key.name);
+        let name = written_name(&object);
         let text = match asked.output {
             Format::Text => review.text(name),
             Format::Markdown => review.markdown(name),

@@ -5,15 +5,48 @@ use std::io::{self, Write};
 use agentflow_console::{Backend, Seen, Selector};
 use agentflow_crds::{Resource, manifest};
 use anyhow::Result;
+use clap::{Args, ValueEnum};
 use futures::TryStreamExt;
 use serde::Serialize;
 
 use super::wait::persist;
 use super::{Verbs, not_found};
-use crate::args::{Format, Get};
 use crate::exit::refuse;
 use crate::terminal::{note, stdout};
 use crate::view::Table;
+
+#[derive(Args)]
+pub(crate) struct Get {
+    /// pipelines, agentiflows, units, secrets or configmaps, and then any names; or several KIND/NAME
+    #[arg(required = true, value_name = "KIND [NAME]")]
+    words: Vec<String>,
+    /// What to print [default: a table]
+    #[arg(short, long, value_enum, value_name = "FORM")]
+    output: Option<Format>,
+    /// Go on printing changes
+    #[arg(short, long)]
+    watch: bool,
+    /// Only objects with these labels, such as agentflow.dev/pipeline=review
+    #[arg(short = 'l', long, value_name = "NAME=VALUE", value_parser = label, value_delimiter = ',')]
+    selector: Vec<(String, String)>,
+    /// List every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Json,
+    Yaml,
+    Wide,
+    Name,
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.ends_with('!')).ok_or("write it as NAME=VALUE")?;
+    Ok((name.into(), value.trim_start_matches('=').into()))
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

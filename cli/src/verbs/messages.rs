@@ -7,8 +7,10 @@ use agentflow_console::streaming::json_lines;
 use agentflow_console::{Backend, Heard, Participant, Reading, View};
 use agentflow_crds::Key;
 use agentflow_crds::flow::OperatorMessage;
-use agentflow_space::{Event, MAX_BODY_BYTES, Message};
+use agentflow_space::{Event, Kind, MAX_BODY_BYTES, Message};
 use anyhow::{Result, bail};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -17,10 +19,38 @@ use super::runs::WhichRun;
 use super::steer::say;
 use super::wait::{answered, persist};
 use super::{Verbs, fresh_token};
-use crate::args::{Detail, Flow, Messages, Sending};
+use crate::args::{Detail, Flow, Output};
 use crate::exit::refuse;
 use crate::terminal::stdout;
 use crate::view;
+
+#[derive(Args)]
+pub(crate) struct Sending {
+    #[command(flatten)]
+    flow: Flow,
+    /// What to say
+    text: String,
+    /// A participant such as reviewer#1, role:AGENT, or broadcast
+    #[arg(long, value_name = "ADDRESS", default_value = "lead")]
+    to: String,
+    /// Mark it as urgent, which ends the lead's round early
+    #[arg(long, alias = "urgent")]
+    now: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Messages {
+    #[command(flatten)]
+    flow: Flow,
+    /// Go on until the run has ended
+    #[arg(short, long)]
+    follow: bool,
+    /// Only messages of these kinds, with commas between them
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(Kind::NAMES).try_map(|it| it.parse::<Kind>()))]
+    kind: Vec<Kind>,
+    #[command(flatten)]
+    output: Output,
+}
 
 impl<B: Backend> Verbs<B> {
     pub(super) async fn send(&self, sending: Sending) -> Result<()> {
@@ -93,7 +123,7 @@ impl<B: Backend> Verbs<B> {
                 Event::Retracted { id, .. } => shown.contains(id),
                 _ => false,
             };
-            match asked.output {
+            match asked.output.detail {
                 _ if !is_wanted => {}
                 Detail::Json => writeln!(out, "{}", serde_json::to_string(&heard)?)?,
                 Detail::Summary => writeln!(out, "{}", view::heard(&heard))?,

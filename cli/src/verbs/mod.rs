@@ -11,9 +11,10 @@ mod findings;
 mod get;
 mod messages;
 mod names;
+mod one_run;
 mod posting;
 mod read;
-pub(crate) mod runs;
+mod runs;
 mod spend;
 mod steer;
 mod wait;
@@ -23,11 +24,17 @@ use agentflow_crds::{Control, Key, Rerun, Resource};
 use anyhow::Result;
 use futures::TryStreamExt;
 
+pub(crate) use self::apply::Delete;
 pub(crate) use self::approve::Approving;
+pub(crate) use self::budget::Caps;
 pub(crate) use self::console::Console;
 pub(crate) use self::findings::Findings;
+pub(crate) use self::get::Get;
+pub(crate) use self::messages::{Messages, Sending};
 pub(crate) use self::read::Product;
+pub(crate) use self::runs::{Listing, WhichRun};
 pub(crate) use self::spend::Spending;
+pub(crate) use self::wait::Goal;
 use crate::args::Verb;
 use crate::exit::{Ended, refuse};
 use crate::manifests::Manifest;
@@ -37,8 +44,9 @@ type Prepare = fn(&mut Manifest) -> Result<()>;
 
 pub(crate) struct Verbs<B> {
     backend: B,
-    /// The word after `agentflow`, for hints.
+    /// The word after `agentflow`, and the options that choose a cluster, for hints.
     mode: &'static str,
+    options: String,
     asked_namespace: Option<String>,
     default_namespace: String,
     prepare: Prepare,
@@ -55,7 +63,11 @@ impl<B: Backend> Verbs<B> {
         if let Some(name) = &asked_namespace {
             agentflow_crds::check_namespace(name).map_err(|why| refuse(format!("--namespace: {why}")))?;
         }
-        Ok(Self { backend, mode, asked_namespace, default_namespace, prepare })
+        Ok(Self { backend, mode, options: String::new(), asked_namespace, default_namespace, prepare })
+    }
+
+    pub(crate) fn reached_with(self, options: String) -> Self {
+        Self { options, ..self }
     }
 
     pub(crate) async fn execute(&self, verb: Verb) -> Result<Ended> {
@@ -64,7 +76,10 @@ impl<B: Backend> Verbs<B> {
             Verb::Wait { names, goal, timeout } => {
                 return self.wait(&self.runnable(&names.words).await?, goal, timeout).await;
             }
-            Verb::Retry { names, wait } => {
+            Verb::Retry { names, run: Some(run), wait } => {
+                return self.retry_run(&names.words, &run, wait).await;
+            }
+            Verb::Retry { names, run: None, wait } => {
                 return self.again(&names.words, Control::Retry, Rerun::default(), wait).await;
             }
             Verb::Rerun { names, inputs, no_cache, wait } => {
@@ -80,15 +95,19 @@ impl<B: Backend> Verbs<B> {
             Verb::Spend(asked) => self.spend(asked).await?,
             Verb::Send(sending) => self.send(sending).await?,
             Verb::Messages(messages) => self.messages(messages).await?,
-            Verb::Participants { flow, output } => self.participants(&flow, output).await?,
+            Verb::Participants { flow, output } => self.participants(&flow, output.detail).await?,
             Verb::Findings(asked) => return self.findings(asked).await,
             Verb::Get(get) => self.get(get).await?,
-            Verb::Describe { names } => self.describe(&names.words).await?,
+            Verb::Describe(names) => self.describe(&names.words).await?,
             Verb::Delete(delete) => self.delete(delete).await?,
             Verb::Logs { part, follow } => self.logs(part, follow).await?,
             Verb::Output { part, output } => self.output(part, output).await?,
-            Verb::Stop { names, now } => {
-                self.stop(&names.words, if now { Control::StopNow } else { Control::Stop }).await?;
+            Verb::Stop { names, now, run } => {
+                let control = if now { Control::StopNow } else { Control::Stop };
+                match run {
+                    Some(run) => self.stop_run(&names.words, &run, control).await?,
+                    None => self.stop(&names.words, control).await?,
+                }
             }
         }
         Ok(Ended::Well)
@@ -121,7 +140,7 @@ impl<B: Backend> Verbs<B> {
         } else {
             format!(" -n {}", key.namespace)
         };
-        format!("agentflow {}{namespace} {verb} {key}", self.mode)
+        format!("agentflow {}{}{namespace} {verb} {key}", self.mode, self.options)
     }
 }
 

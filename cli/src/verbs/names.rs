@@ -1,7 +1,7 @@
 //! Reads the objects that a command line names.
 
 use agentflow_console::{Backend, Selector};
-use agentflow_crds::{Key, Kind, Resource, suggest};
+use agentflow_crds::{Key, Kind, Resource, check_name, suggest};
 use anyhow::Result;
 
 use super::Verbs;
@@ -101,14 +101,18 @@ impl<B: Backend> Verbs<B> {
         Ok(self.one_like(&key).await?.unwrap_or(key))
     }
 
-    /// `word` as `agentiflow/NAME`, if it is no kind and stands for an Agentiflow.
+    /// `word` as `KIND/NAME`, if it is no kind and stands for an Agentiflow or a Pipeline. Whole names go first.
     pub(super) async fn with_kind(&self, word: &str) -> Result<String> {
         if word.contains('/') || kind(word).is_ok() {
             return Ok(word.into());
         }
-        let key = Key { kind: Kind::Agentiflow, namespace: self.namespace().into(), name: word.into() };
-        let key = self.spelt_out(key).await?;
-        Ok(if self.find(&key).await?.is_some() { key.to_string() } else { word.into() })
+        let key = |kind| Key { kind, namespace: self.namespace().into(), name: word.into() };
+        for key in [Kind::Agentiflow, Kind::Pipeline].map(key) {
+            if check_name(word).is_ok() && self.find(&key).await?.is_some() {
+                return Ok(key.to_string());
+            }
+        }
+        Ok(self.one_like(&key(Kind::Agentiflow)).await?.map_or_else(|| word.into(), |key| key.to_string()))
     }
 
     /// As [`selectors`](Self::selectors), where an Agentiflow may be named as for [`flow_key`](Self::flow_key).

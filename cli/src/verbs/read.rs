@@ -5,24 +5,22 @@ use std::io::Write;
 use agentflow_console::streaming::json_lines;
 use agentflow_console::{Backend, Reading, Summary, View};
 use agentflow_controllers::Units;
-use agentflow_crds::{Key, Kind, Resource, check_name};
+use agentflow_crds::{Key, Kind, Resource};
 use anyhow::{Context, Result};
 use futures::TryStreamExt;
 
 use super::Verbs;
-use super::names::kind;
 use crate::args::{Flow, Part};
 use crate::exit::refuse;
+use crate::local::written_name;
 use crate::terminal::stdout;
 
 /// What is printed of a run.
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub(crate) enum Product {
-    /// For people
     #[default]
     #[value(alias = "text")]
     Summary,
-    /// For programs
     Json,
     /// The edits made in private copies, for `git apply`
     Patch,
@@ -86,10 +84,13 @@ impl<B: Backend> Verbs<B> {
         }
         // The run's own spec has what was filled in for that run alone, such as its inputs and its commit.
         let nodes = json_lines(self.backend.read(key, run, &reading).await?).try_next().await?;
-        let mut spec = self.require(key).await?.work().context("it is no Pipeline")?.without_rounds();
+        let object = self.require(key).await?;
+        let mut spec = object.work().context("it is no Pipeline")?.without_rounds();
+        let name = written_name(&object);
+        spec.title.take_if(|title| title == name && name != key.name);
         spec.nodes = nodes.context("the hub sent no nodes")?;
         let mut out = stdout();
-        out.write_all(spec.manifest(&key.name)?.as_bytes())?;
+        out.write_all(spec.manifest(name)?.as_bytes())?;
         Ok(out.flush()?)
     }
 
@@ -109,11 +110,7 @@ impl<B: Backend> Verbs<B> {
 
     /// The owner, the run and the node that `part` names.
     pub(super) async fn locate(&self, part: Part) -> Result<(Key, String, Option<String>)> {
-        let (mut word, node) = (self.with_kind(&part.object).await?, part.node);
-        let pipeline = Key { kind: Kind::Pipeline, namespace: self.namespace().into(), name: word.clone() };
-        if check_name(&word).is_ok() && kind(&word).is_err() && self.find(&pipeline).await?.is_some() {
-            word = pipeline.to_string();
-        }
+        let (word, node) = (self.with_kind(&part.object).await?, part.node);
         // `logs pipeline NAME` means the same as in `get`.
         let (words, node) = if word.contains('/') {
             (vec![word], node)
@@ -143,6 +140,13 @@ impl<B: Backend> Verbs<B> {
         let key = self.flow_key(&flow.name).await?;
         let run = self.run_of(&key, &flow.which).await?;
         Ok((key, run))
+    }
+
+    pub(super) async fn require_unowned(&self, key: &Key) -> Result<()> {
+        match self.owned_unit(key).await? {
+            Some((owner, _)) => Err(refuse(format!("{key} belongs to {owner}; name that instead"))),
+            None => Ok(()),
+        }
     }
 
     /// A Unit or a Pipeline that shows a part of another object's run, and that object.

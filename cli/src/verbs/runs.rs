@@ -12,7 +12,7 @@ use jiff::Timestamp;
 
 use super::Verbs;
 use super::wait::persist;
-use crate::args::Detail;
+use crate::args::{Detail, Output};
 use crate::exit::{Ended, refuse};
 use crate::terminal::{note, one_line, stdout};
 use crate::view::{self, aligned};
@@ -23,10 +23,10 @@ pub(crate) struct Listing {
     #[arg(required = true, num_args = 1..=2, value_name = "KIND/NAME")]
     words: Vec<String>,
     /// Only those of this repository, such as acme/ledger, or pull request, such as acme/ledger#12
-    #[arg(long)]
+    #[arg(long, value_name = "NAME")]
     repository: Option<String>,
-    #[arg(short, long, value_enum, default_value_t)]
-    output: Detail,
+    #[command(flatten)]
+    output: Output,
 }
 
 #[derive(Args, Default)]
@@ -70,13 +70,11 @@ fn table<'a>(runs: impl IntoIterator<Item = &'a PastRun>) -> Vec<String> {
 impl<B: Backend> Verbs<B> {
     pub(super) async fn runs(&self, asked: Listing) -> Result<()> {
         let key = self.runnable(&asked.words).await?.remove(0);
-        if let Some((owner, _)) = self.owned_unit(&key).await? {
-            return Err(refuse(format!("{key} belongs to {owner}; name that instead")));
-        }
+        self.require_unowned(&key).await?;
         let mut runs = self.history(&key).await?;
         runs.retain(|run| asked.repository.as_ref().is_none_or(|name| is_about(run, name)));
         let mut out = stdout();
-        match asked.output {
+        match asked.output.detail {
             Detail::Json => writeln!(out, "{:#}", serde_json::json!({"items": runs}))?,
             Detail::Summary if runs.is_empty() => note(format_args!("{key} has no runs.")),
             Detail::Summary => table(&runs).iter().try_for_each(|line| writeln!(out, "{line}"))?,
@@ -85,7 +83,7 @@ impl<B: Backend> Verbs<B> {
     }
 
     /// Oldest first.
-    async fn history(&self, key: &Key) -> Result<Vec<PastRun>> {
+    pub(super) async fn history(&self, key: &Key) -> Result<Vec<PastRun>> {
         let Some(newest) = self.taken_up(key).await?.status.run else { return Ok(Vec::new()) };
         let reading = Reading { view: View::History, ..Reading::default() };
         Ok(persist(async || json_lines(self.backend.read(key, &newest, &reading).await?).try_collect().await)
@@ -98,8 +96,12 @@ impl<B: Backend> Verbs<B> {
             let run = status.readable_run().map(String::from);
             return run.with_context(|| format!("{key} has no run: {}", status.message.unwrap_or_default()));
         };
-        let fits = |run: &PastRun| run.id == *name || run.number.to_string() == *name || is_about(run, name);
-        let found = self.history(key).await?.into_iter().rfind(fits).map(|run| run.id);
+        Ok(self.past_run(key, name).await?.id)
+    }
+
+    pub(super) async fn past_run(&self, key: &Key, name: &str) -> Result<PastRun> {
+        let fits = |run: &PastRun| run.id == name || run.number.to_string() == name || is_about(run, name);
+        let found = self.history(key).await?.into_iter().rfind(fits);
         let hint = self.hint("runs", key);
         found.ok_or_else(|| {
             refuse(format!("{key} has no run `{}`; `{hint}` lists those that are kept", one_line(name)))

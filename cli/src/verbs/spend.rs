@@ -13,20 +13,20 @@ use futures::TryStreamExt;
 use jiff::civil::Date;
 
 use super::Verbs;
-use crate::args::Detail;
+use crate::args::{Detail, Output};
 use crate::terminal::{one_line, stdout};
 use crate::view::aligned;
 
 #[derive(Args)]
 pub(crate) struct Spending {
-    /// One table with these columns, instead of a table for each
-    #[arg(long, value_enum, value_delimiter = ',', conflicts_with = "output")]
+    /// One table with these columns, instead of a table for each. Put commas between them
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "COLUMNS", conflicts_with = "detail")]
     by: Vec<Column>,
     /// From this day in UTC, such as 2027-01-31 [default: the start of the budget's period, or of this month]
     #[arg(long, value_name = "DATE")]
     since: Option<Date>,
-    #[arg(short, long, value_enum, default_value_t)]
-    output: Detail,
+    #[command(flatten)]
+    output: Output,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -55,7 +55,7 @@ impl<B: Backend> Verbs<B> {
         let mut answer =
             json_lines::<SpendReport>(self.backend.spend(self.namespace(), SpendQuery { since }).await?);
         let (report, mut out) = (answer.try_next().await?.context("the hub gave no answer")?, stdout());
-        if output == Detail::Json {
+        if output.detail == Detail::Json {
             writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
             return Ok(out.flush()?);
         }

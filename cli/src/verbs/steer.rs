@@ -17,7 +17,8 @@ use crate::exit::{Ended, refuse};
 use crate::manifests::refuse_any;
 use crate::terminal::stdout;
 
-const ENDED: &str = "has already ended";
+pub(super) const ENDED: &str = "has already ended";
+pub(super) const NOTHING_TO_RETRY: &str = "has completed; there is nothing to retry";
 
 pub(super) fn say(key: &Key, what: &str) -> Result<()> {
     let mut out = stdout();
@@ -123,9 +124,7 @@ impl<B: Backend> Verbs<B> {
         control: Control,
         asked: &Rerun,
     ) -> Result<(&'static str, Option<u32>)> {
-        if let Some((owner, _)) = self.owned_unit(key).await? {
-            return Err(refuse(format!("{key} belongs to {owner}; name that instead")));
-        }
+        self.require_unowned(key).await?;
         let (status, mut first) = (self.taken_up(key).await?.status, None);
         let done = match (control, status.phase, status.readable_run()) {
             (Control::Rerun, ..) if status.reason == Some(Reason::Template) => {
@@ -144,7 +143,7 @@ impl<B: Backend> Verbs<B> {
                 }
             }
             (_, Phase::Completed, _) if status.reason != Some(Reason::Incomplete) => {
-                return Ok(("has completed; there is nothing to retry", None));
+                return Ok((NOTHING_TO_RETRY, None));
             }
             (_, Phase::Pending | Phase::Running, _) => {
                 return Err(refuse(format!("{key} is still running")));

@@ -12,7 +12,6 @@ use anyhow::{Result, anyhow, bail};
 use futures::TryStreamExt;
 
 use super::{Product, Verbs};
-use crate::args::Goal;
 use crate::exit::Ended;
 use crate::terminal::{note, printable, stdout};
 use crate::view::{self, Progress};
@@ -20,6 +19,17 @@ use crate::view::{self, Progress};
 const ONE_LOOK: Duration = Duration::from_secs(1);
 /// Enough for a new operator to take the lease over.
 const CONTROLLER_PATIENCE: Duration = Duration::from_mins(1);
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub(crate) enum Goal {
+    /// The run completes
+    #[default]
+    #[value(name = "condition=Ready")]
+    Ready,
+    /// The run ends in any way
+    #[value(name = "condition=Finished")]
+    Finished,
+}
 
 pub(super) async fn within<T>(limit: Option<Duration>, work: impl Future<Output = Result<T>>) -> Result<T> {
     let Some(limit) = limit else { return work.await };
@@ -147,7 +157,12 @@ impl<B: Backend> Verbs<B> {
         Ok((status, summary))
     }
 
-    async fn show_updates(&self, key: &Key, run: &str, progress: &Progress) -> io::Result<Option<Summary>> {
+    pub(super) async fn show_updates(
+        &self,
+        key: &Key,
+        run: &str,
+        progress: &Progress,
+    ) -> io::Result<Option<Summary>> {
         let mut reading = Reading { view: View::Progress, rows: progress.rows(), ..Reading::default() };
         let mut summary = None;
         persist(async || {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use agentflow_crds::flow::{FlowStatus, GoalStatus};
-use agentflow_evidence::{Event as Evidence, Finding, Judgement};
+use agentflow_evidence::{Event as Evidence, Finding, Judgement, clip};
 use agentflow_fleet::{Dispatch, Event};
 use agentflow_space::Event as Space;
 use jiff::Timestamp;
@@ -56,8 +56,7 @@ impl Account {
                 (format!("stopped ({stop_reason}){}", why(message)), "")
             }
         };
-        let cut = text.char_indices().nth(TEXT_SHOWN).map(|(end, _)| format!("{}…", &text[..end]));
-        Some(stamped(at, &head, cut.as_deref().unwrap_or(text)))
+        Some(stamped(at, &head, &clip(text, TEXT_SHOWN)))
     }
 
     fn evidence<'a>(&mut self, event: &'a Evidence) -> Option<(String, &'a str)> {

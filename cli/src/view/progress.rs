@@ -26,9 +26,9 @@ struct Seen {
     running: HashSet<Started>,
     obstacle: Option<String>,
     counts: (Counts, Instant),
-    /// The live view's last rows, which stay on the screen.
     /// A flow's, as it was last printed.
     standing: String,
+    /// The live view's last rows, which stay on the screen.
     rows: String,
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use agentflow_hub::{Run, Runs};
-use agentflow_plan::NodeIx;
+use agentflow_plan::{NodeIx, Role};
 use axum::Router;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
@@ -115,7 +115,7 @@ fn write(runs: &Runs, shelf: &Shelf, run: &str, reading: &Reading, sink: &mut Si
     let run = runs.open(&id)?;
     let mut follower = run.follow();
     let is_unknown =
-        || run.graph.is_awaiting() || reading.node.as_ref().is_some_and(|id| run.graph.is_unlisted(id));
+        || run.graph.is_awaiting() || reading.node.as_ref().is_some_and(|id| is_to_come(&run, id, reading));
     while reading.follow && is_unknown() && run.state().ended.is_none() {
         sink.wait(follower.changed(std::time::Duration::ZERO))??;
     }
@@ -149,6 +149,19 @@ fn write(runs: &Runs, shelf: &Shelf, run: &str, reading: &Reading, sink: &mut Si
         View::Decision => approvals::write_decision(&run, nodes.as_deref(), reading.after, sink),
         View::Logs => logs::write(&run, nodes.as_deref(), reading.follow, sink),
     }
+}
+
+/// Whether `id` names a group that is yet to be listed, or lies in a call that is yet to begin.
+fn is_to_come(run: &Run, id: &str, reading: &Reading) -> bool {
+    let is_open = |id: &str, role| {
+        matches!(select(run, id, reading).as_deref(), Ok(&[node]) if run.graph.role(node) == role
+            && !run.state().progress.status(node).phase().is_terminal())
+    };
+    let is_uncalled = |mark: usize| {
+        let call = id[mark..].find('.').map_or(id, |dot| &id[..mark + dot]);
+        is_open(&id[..mark], Role::Call) && select(run, call, reading).is_err()
+    };
+    is_open(id, Role::Lister) || id.match_indices('#').any(|(mark, _)| is_uncalled(mark))
 }
 
 /// A bare id means a node of an optimizer's best round, but of the one at work to whoever waits for it.

@@ -79,7 +79,11 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
         let object = self.objects.borrow_and_update().clone();
         self.object = object.clone();
         let request = briefly(move || Request::of(&object)).await;
-        self.request = if self.is_one_of_many { request.without_rerun() } else { request };
+        self.request = if self.is_one_of_many {
+            request.without_rerun().for_run(Some(self.latest.sequence))
+        } else {
+            request
+        };
     }
 
     pub(crate) fn is_deleted(&self) -> bool {

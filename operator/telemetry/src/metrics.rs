@@ -92,6 +92,10 @@ macro_rules! metrics {
         }
 
         impl Metrics {
+            /// Each one's name, type, labels and help.
+            pub const LIST: &[(&str, &str, &[&str], &str)] =
+                &[$((stringify!($name), stringify!($kind), &[$(stringify!($label)),*], $help)),+];
+
             fn new() -> Self {
                 let mut registry = Registry::with_prefix("agentflow");
                 Self {
@@ -104,7 +108,7 @@ macro_rules! metrics {
 }
 
 metrics! {
-    /// Runs that have not ended.
+    /// Runs that have not ended: `running`, `queued`, or `blocked` before they ask for a place.
     runs[namespace, state]: Gauge = Gauge::default;
     /// Runs that have ended.
     runs_finished[namespace, kind, phase, reason]: Counter = Counter::default;
@@ -114,7 +118,7 @@ metrics! {
     run_wait_seconds[namespace]: Histogram = slow;
     /// Attempts at work.
     units_running[namespace]: Gauge = Gauge::default;
-    /// Attempts that have ended.
+    /// Attempts that have ended, as `Completed` or with their reason.
     units_finished[namespace, agent, outcome]: Counter = Counter::default;
     /// Dollars charged, as far as they are known.
     spend_usd[namespace, model]: Counter = Counter::default;
@@ -134,7 +138,7 @@ metrics! {
     namespace_budget_low[namespace]: Gauge = Gauge::default;
     /// Time of one step of a run, with its journal's sync.
     reconcile_duration_seconds[kind]: Histogram = quick;
-    /// Model calls that have ended.
+    /// Model calls that have ended: `ok`, `provider_error`, `cut_off`, `unavailable`, `refused`, `budget_exhausted` or `cancelled`.
     gateway_calls[namespace, outcome]: Counter = Counter::default;
     /// Time from a call's arrival until it is first sent: waiting for room, and making its reservation durable.
     gateway_wait_seconds[model]: Histogram = quick;

@@ -151,16 +151,16 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
         let trigger = object.trigger().filter(|_| !self.owner.is_deleted());
         self.agenda.follow(trigger, now());
         let before = self.agenda.request.replace(request.clone()).unwrap_or_else(|| request.clone());
-        let is_stopped = [Control::Stop, Control::StopNow].iter().any(|it| request.is_new(*it, &before));
+        let for_all = request.clone().for_run(None);
+        let is_stopped = [Control::Stop, Control::StopNow].iter().any(|it| for_all.is_new(*it, &before));
         if trigger.is_none() || is_stopped && !self.is_closing() {
             self.agenda.clear();
         }
         if self.agenda.takes_rerun(&request) && trigger.is_some() && request.is_new(Control::Rerun, &before) {
             self.fire_by_hand();
         }
-        if may_continue_runs(&request, &before) {
-            self.to_reconsider.extend(self.agenda.runs.keys());
-        }
+        self.to_reconsider
+            .extend(self.agenda.runs.keys().filter(|run| may_continue(**run, &request, &before)));
         let generation = object.meta().generation;
         if std::mem::replace(&mut self.generation, generation) != generation || trigger.is_none() {
             self.faults.retain(|job, _| job.concerns_a_run());
@@ -267,7 +267,7 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
     }
 }
 
-/// Whether it has a new `retry`, or other caps.
-fn may_continue_runs(request: &Request, before: &Request) -> bool {
-    request.is_new(Control::Retry, before) || !request.has_budgets_of(before)
+/// Whether it has a new `retry` for this run, or other caps.
+fn may_continue(run: u32, request: &Request, before: &Request) -> bool {
+    request.clone().for_run(Some(run)).is_new(Control::Retry, before) || !request.has_budgets_of(before)
 }

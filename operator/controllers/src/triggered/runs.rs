@@ -8,7 +8,7 @@ use agentflow_triggers::{Firing, Stage, bind};
 use tokio::sync::{mpsc, watch};
 
 use super::jobs::{Done, Job};
-use super::{Supervisor, may_continue_runs};
+use super::{Supervisor, may_continue};
 use crate::creation::{Obstacle, admit, listed};
 use crate::reconcile::{Reconciler, is_loss};
 use crate::status::{self, Publisher};
@@ -195,7 +195,7 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
             history::remember(&mut self.agenda, run);
         }
         // What it saw while at work, it has acted on.
-        if may_continue_runs(&self.owner.request, seen) {
+        if may_continue(sequence, &self.owner.request, seen) {
             self.to_reconsider.insert(sequence);
         } else {
             self.to_reconsider.remove(&sequence);
