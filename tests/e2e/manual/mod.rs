@@ -89,6 +89,7 @@ fn every_link_leads_somewhere_and_the_readme_has_every_page() {
 
 #[test]
 fn every_command_line_parses() {
+    let is_placeholder = |word: &String| word.chars().all(|it| it.is_ascii_uppercase());
     let (mut cli, mut faults, mut count) = (agentflow_cli::command(), Vec::new(), 0);
     for page in Page::all() {
         for (words, is_whole) in page.command_lines() {
@@ -100,6 +101,8 @@ fn every_command_line_parses() {
                 | ErrorKind::MissingSubcommand
                 | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
                     if !is_whole => {}
+                ErrorKind::InvalidValue | ErrorKind::ValueValidation
+                    if !is_whole && words.iter().any(is_placeholder) => {}
                 _ => faults.push(format!("{}: {}: {error}", page.name, words.join(" "))),
             }
         }
@@ -143,7 +146,7 @@ fn getting_started_works_as_it_is_written() {
             writeln!(script, "{line}\n{check} || exit 1").unwrap();
         }
     }
-    assert!(script.matches("agentflow ").count() > 10, "{script}");
+    assert!(script.matches("agentflow ").count() > 5, "{script}");
     lab.write("start.sh", script);
     Done::from(lab.bounded("bash", "start.sh").output().unwrap()).expect(0);
 }

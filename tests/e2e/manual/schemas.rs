@@ -36,8 +36,6 @@ An argument `run` is the number or id of a run, and defaults to the latest.
 
 /// A type that has all the fields of one of these shows only its others.
 const BASES: [&str; 4] = ["Settings", "AgentSettings", "Budget", "Changed"];
-/// Kubernetes's own, which need no section.
-const FOREIGN: [&str; 2] = ["Time", "Condition"];
 
 pub(super) fn fields() -> String {
     let roots = ["PipelineSpec", "Node", "Settings", "AgentiflowSpec", "UnitSpec"];
@@ -52,7 +50,8 @@ pub(super) fn status() -> String {
     let mut root = schemars::schema_for!(Status).to_value();
     let mut types: Map<_, _> = serde_json::from_value(root["$defs"].take()).unwrap();
     types.insert("Fields".into(), root);
-    STATUS.to_owned() + &Types::new(types, &["Fields", "Phase", "Reason"]).sections()
+    STATUS.to_owned()
+        + &Types::new(types, &["Fields", "Phase", "Reason"]).sections().replace(", required |", " |")
 }
 
 pub(super) fn operations(openapi: &Value) -> String {
@@ -133,7 +132,7 @@ impl Types {
     fn type_of(&mut self, schema: &Value) -> String {
         let choices = choices(schema);
         if let Some((_, name)) = words(&schema["$ref"]).rsplit_once('/') {
-            return self.named(name.trim_start_matches("Resource"));
+            return self.named(name.strip_prefix("Resource").unwrap_or(name));
         } else if !choices.is_empty() {
             return codes(choices);
         } else if schema["anyOf"].is_array() {
@@ -151,8 +150,8 @@ impl Types {
     /// A type gets a section if it has more to say than a cell can.
     fn named(&mut self, name: &str) -> String {
         let schema = self.all[name].clone();
-        if FOREIGN.contains(&name) {
-            name.into()
+        if let Some(own) = name.strip_prefix("io.k8s.apimachinery.pkg.apis.meta.v1.") {
+            format!("Kubernetes {own}")
         } else if schema["properties"].is_object() || schema["oneOf"].is_array() {
             self.link(name)
         } else {
