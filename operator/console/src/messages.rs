@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::time::Duration;
 
-use agentflow_fleet::Event as FleetEvent;
+use agentflow_fleet::{Event as FleetEvent, Fleet};
 use agentflow_hub::Run;
 use agentflow_space::{Event, Message};
 use jiff::Timestamp;
@@ -119,65 +119,46 @@ fn learn(run: &Run, fates: &mut HashMap<String, Fate>) -> io::Result<u64> {
 
 /// Waits until the operator's message with this id is logged. It writes nothing if the run ends first.
 pub(crate) fn write_delivery(run: &Run, id: &str, sink: &mut Sink) -> io::Result<()> {
-    let (mut follower, id, mut next, mut found) = (run.follow(), Message::operator_id(id), 0, None);
+    let mut follower = run.follow();
     loop {
         let is_over = run.state().ended.is_some();
-        next = each(run, next, |_, _, event| {
-            if let Event::Message(message) = event
-                && message.id == id
-            {
-                found = Some(message);
-            }
-            Ok(())
-        })?;
-        if found.is_some() || is_over {
-            return found.map_or(Ok(()), |message| sink.line(&message));
+        let place = run.state().fleet.as_ref().and_then(|fleet| fleet.space.place_of_operators(id));
+        if let Some(place) = place {
+            return sink.line(&message_at(run, place)?);
+        } else if is_over {
+            return Ok(());
         }
         sink.wait(follower.changed(Duration::ZERO))??;
     }
 }
 
-pub(crate) fn write_participants(run: &Run, sink: &mut Sink) -> io::Result<()> {
-    let (mut all, now) = (joiners(run)?, Timestamp::now());
-    let state = run.state();
-    if let Some(fleet) = &state.fleet {
-        for it in &mut all {
-            it.left_at = it.left_at.or(state.ended.as_ref().map(|(_, at)| *at));
-            (it.live, it.unseen) = (it.left_at.is_none(), fleet.space.unseen(&it.address));
-            it.claims =
-                fleet.space.claims_of(&it.address, now).filter(|_| it.live).map(String::from).collect();
-        }
+pub(crate) fn message_at(run: &Run, place: u64) -> io::Result<Message> {
+    match run.fleet_event(place)? {
+        FleetEvent::Space(Event::Message(message)) => Ok(message),
+        _ => Err(io::Error::other("the journal has no message where one should be")),
     }
-    // A slow reader must not hold the run up.
-    drop(state);
-    all.iter().try_for_each(|participant| sink.line(participant))
 }
 
-/// What the journal says of each participant, in the order in which they first joined.
-fn joiners(run: &Run) -> io::Result<Vec<Participant>> {
-    let (mut all, mut positions) = (Vec::<Participant>::new(), HashMap::<String, usize>::new());
-    each(run, 0, |_, at, event| {
-        match event {
-            Event::Joined { unit, .. } if let Some(&known) = positions.get(&unit) => {
-                all[known].left_at = None;
-            }
-            Event::Joined { unit, agent, parent } => {
-                positions.insert(unit.clone(), all.len());
-                all.push(Participant {
-                    address: unit,
-                    agent,
-                    parent,
-                    joined_at: at,
-                    ..Participant::default()
-                });
-            }
-            Event::Left { unit } if let Some(&known) = positions.get(&unit) => all[known].left_at = Some(at),
-            Event::Message(message) if let Some(&known) = positions.get(&message.from) => {
-                all[known].sent += 1;
-            }
-            _ => {}
+pub(crate) fn write_participants(run: &Run, sink: &mut Sink) -> io::Result<()> {
+    participants(run).iter().try_for_each(|participant| sink.line(participant))
+}
+
+fn participants(run: &Run) -> Vec<Participant> {
+    let (state, now) = (run.state(), Timestamp::now());
+    let Some(Fleet { space, .. }) = &state.fleet else { return Vec::new() };
+    let described = space.participants().into_iter().map(|(address, it)| {
+        let left_at = it.left_at.or(state.ended.as_ref().map(|(_, at)| *at));
+        Participant {
+            address: address.clone(),
+            agent: it.agent.clone(),
+            parent: it.parent.clone(),
+            live: left_at.is_none(),
+            joined_at: it.joined_at,
+            left_at,
+            sent: it.sent,
+            unseen: space.unseen(address),
+            claims: space.claims_of(address, now).filter(|_| left_at.is_none()).map(String::from).collect(),
         }
-        Ok(())
-    })?;
-    Ok(all)
+    });
+    described.collect()
 }

@@ -1,6 +1,6 @@
 //! The distinct findings of a run, and their verdicts.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use agentflow_crds::flow::{FindingMatch, Mission, Severity, VerifyCheck};
@@ -16,13 +16,13 @@ use crate::{Finding, Judgement, Verdict, brief, count};
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
     pub(crate) flaw: Flaw,
-    pub(crate) anchor: Option<Anchor>,
+    pub(crate) anchor: Option<Arc<Anchor>>,
     pub(crate) summary: String,
     pub(crate) severity: Severity,
     pub(crate) tags: BTreeSet<String>,
     pub(crate) has_artifact: bool,
-    /// Who filed it or a duplicate, by unit.
-    pub(crate) filers: BTreeMap<String, Caller>,
+    /// Who filed it or a duplicate.
+    pub(crate) filers: Vec<Caller>,
     pub(crate) verdicts: Verdicts,
     /// Where in the journal, and when, it and its duplicates were filed.
     pub(crate) filings: Vec<(u64, Timestamp)>,
@@ -33,6 +33,10 @@ pub(crate) struct Record {
 impl Record {
     pub(crate) fn verdict(&self) -> Option<Verdict> {
         self.verdicts.standing(None)
+    }
+
+    pub(crate) fn is_filed_by(&self, caller: &Caller) -> bool {
+        self.filers.iter().any(|filer| filer.unit == caller.unit)
     }
 
     /// The terms of a query that it matches, in lower case. Those of its filers are added as they come.
@@ -126,9 +130,10 @@ impl Findings {
                 severity: finding.severity,
                 tags: finding.tags.iter().cloned().collect(),
                 has_artifact: false,
-                filers: BTreeMap::new(),
+                // Most are filed once.
+                filers: Vec::with_capacity(1),
                 verdicts: Verdicts::default(),
-                filings: Vec::new(),
+                filings: Vec::with_capacity(1),
                 judgements: Vec::new(),
             });
             self.tally(index, 1);
@@ -143,9 +148,11 @@ impl Findings {
             }
             // So a finding about a whole file swallows only one about its lines.
             record.flaw.lines = record.flaw.lines.or(finding.line_range);
-            record.anchor = record.anchor.take().or_else(|| finding.anchor.clone());
+            record.anchor = record.anchor.take().or_else(|| finding.anchor.clone().map(Arc::new));
             record.has_artifact |= !finding.artifacts.is_empty();
-            record.filers.insert(finding.declared_by.unit.clone(), finding.declared_by.clone());
+            if !record.is_filed_by(&finding.declared_by) {
+                record.filers.push(finding.declared_by.clone());
+            }
             record.filings.push((place, at));
         });
         for name in [&finding.declared_by.unit, &finding.declared_by.agent] {

@@ -47,7 +47,8 @@ pub type Read<'a> = &'a dyn Fn(u64) -> io::Result<Event>;
 pub struct Evidence {
     mission: Arc<Mission>,
     scope: Scope,
-    findings: Findings,
+    /// Shared with copies until it changes, so that a report needs no second one.
+    findings: Arc<Findings>,
     assets: Assets,
     rereads: Rereads,
     growth: u64,
@@ -62,7 +63,7 @@ impl Evidence {
     pub fn new(mission: Arc<Mission>) -> Self {
         Self {
             scope: Scope::new(mission.clone()),
-            findings: Findings::new(mission.clone()),
+            findings: Findings::new(mission.clone()).into(),
             assets: Assets::new(&mission),
             mission,
             rereads: Rereads::default(),
@@ -81,15 +82,17 @@ impl Evidence {
                 false
             }
             Event::Filed(finding) => {
-                let is_new = self.findings.file(finding, at, place);
+                let is_new = Arc::make_mut(&mut self.findings).file(finding, at, place);
                 self.is_at_rest &= !is_new;
                 finding.asset.iter().for_each(|asset| self.assets.discover(asset));
                 is_new
             }
-            Event::Judged { finding, judgement } => self.findings.judge(finding, judgement, place),
+            Event::Judged { finding, judgement } => {
+                Arc::make_mut(&mut self.findings).judge(finding, judgement, place)
+            }
             Event::Tagged { findings, add, remove, .. } => {
                 for id in findings {
-                    self.findings.tag(id, add, remove);
+                    Arc::make_mut(&mut self.findings).tag(id, add, remove);
                 }
                 false
             }

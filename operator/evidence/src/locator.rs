@@ -171,7 +171,7 @@ pub(crate) fn line_range(value: &Value) -> Option<[u64; 2]> {
 
 impl Asset {
     /// Its path, if that is all there is to say of it.
-    pub fn whole_path(&self) -> Option<&str> {
+    pub(crate) fn whole_path(&self) -> Option<&str> {
         self.coordinates.get("path").filter(|_| self.coordinates.len() == 1).map(String::as_str)
     }
 }

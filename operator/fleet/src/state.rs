@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use agentflow_crds::flow::{Mission, PermissionMode, StopReason};
+use agentflow_crds::flow::{GoalStatus, Mission, PermissionMode, StopReason};
 use agentflow_crds::{Changes, Problem, Reason};
 use agentflow_evidence::Evidence;
 use agentflow_plan::Graph;
@@ -98,6 +98,8 @@ pub struct Round {
     pub decision: String,
     /// Why it failed or was interrupted.
     pub message: Option<String>,
+    /// As they stood at its end.
+    pub goals: Option<Vec<GoalStatus>>,
 }
 
 impl Fleet {
@@ -164,6 +166,7 @@ impl Fleet {
                 ended: None,
                 decision: String::new(),
                 message: None,
+                goals: None,
             }),
             Event::LeadLost { message } => {
                 self.rounds.last_mut().ok_or("no round has begun")?.was_lost = true;
@@ -173,6 +176,7 @@ impl Fleet {
                 let round = self.rounds.last_mut().ok_or("no round has begun")?;
                 (round.ended, round.prompt) = (Some((*outcome, at)), String::new());
                 (round.decision, round.message) = (decision.clone(), message.clone());
+                round.goals = Some(self.evidence.goals());
                 self.note_round(*outcome, reason.zip(message.as_deref()));
             }
             Event::Dispatched(dispatch) => self.adopt(graph, dispatch, at)?,

@@ -60,8 +60,7 @@ impl Blob {
                 durable::create_dir(&run_dir.join(LOGS))?;
                 let file = format!("{LOGS}/{}", name());
                 let path = run_dir.join(&file);
-                let opened = durable::private().write(true).create(true).truncate(true).open(&path);
-                opened
+                durable::create(&path)
                     .and_then(|mut log| log.write_all(text.as_bytes()).and_then(|()| log.write_all(more)))
                     .at(&path)?;
                 *self = Self::File { file, bytes: (text.len() + more.len()) as u64 };
@@ -130,6 +129,9 @@ impl Default for Excerpt {
 }
 
 impl Excerpt {
+    /// A longer line is read in pieces.
+    pub const LINE_BYTES: u64 = 16 << 20;
+
     /// Its length in bytes.
     pub fn len(&self) -> u64 {
         self.end - self.start
@@ -187,6 +189,27 @@ impl Excerpt {
     /// All of it, with U+FFFD for what is not UTF-8.
     pub fn text(&self) -> io::Result<String> {
         utf8::BufReadDecoder::read_to_string_lossy(self.reader()?)
+    }
+
+    /// Visits whole lines until they have `limit` bytes, and returns how many they have. A last line without its
+    /// newline counts only if the stream `is_final`.
+    pub fn lines(
+        &self,
+        limit: u64,
+        is_final: bool,
+        mut visit: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<u64> {
+        let (mut reader, mut line, mut bytes) = (self.reader()?, Vec::new(), 0);
+        while bytes < limit {
+            line.clear();
+            let len = (&mut reader).take(Self::LINE_BYTES).read_until(b'\n', &mut line)? as u64;
+            if len == 0 || !(line.ends_with(b"\n") || len == Self::LINE_BYTES || is_final) {
+                break;
+            }
+            bytes += len;
+            visit(&line)?;
+        }
+        Ok(bytes)
     }
 
     /// Writes it as a JSON string, in bounded memory.

@@ -26,7 +26,7 @@ impl Run {
     }
 
     /// The changed file of a fan-out's member, or those of all the members that a reducer takes.
-    pub fn files_of(&self, node: NodeIx) -> Vec<ChangedFile> {
+    pub(crate) fn files_of(&self, node: NodeIx) -> Vec<ChangedFile> {
         let given =
             self.graph.late_members(node).zip(self.changes()).and_then(|((group, indexes), changes)| {
                 let files = &changes.lists.get(group)?.files;

@@ -31,6 +31,11 @@ pub fn private() -> OpenOptions {
     options
 }
 
+/// Creates or empties a file for its owner alone.
+pub fn create(path: &Path) -> io::Result<File> {
+    private().create(true).write(true).truncate(true).open(path)
+}
+
 /// Creates a directory and its parents for their owner alone.
 pub fn create_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).at(path)
@@ -61,7 +66,13 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
     serde_json::from_slice(&std::fs::read(path).at(path)?).at(path)
 }
 
+/// The same, or `None` if there is no such file.
+pub fn read_json_if_there<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
+    allow_missing(read_json(path).map(Some))
+}
+
 /// Treats a missing file as success.
-pub fn allow_missing(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+pub fn allow_missing<T: Default>(result: io::Result<T>) -> io::Result<T> {
+    result
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
 }

@@ -1,6 +1,7 @@
 //! The sole writer of run directories, the place that workers dial, and their way to models.
 
 mod artifacts;
+mod attempt;
 mod blob;
 mod cache;
 mod changes;
@@ -28,9 +29,11 @@ mod switchboard;
 mod turns;
 mod vault;
 mod views;
+mod work;
 mod writer;
 
 pub use artifacts::{Artifacts, Prompt};
+pub use attempt::Attempt;
 pub use blob::Excerpt;
 pub use cache::{Cache, Hit};
 pub use commons::Commons;
@@ -41,7 +44,7 @@ pub use id::{RunId, WorkerId};
 pub use ledger::{Amount, BudgetStanding, Call, Calls, Ledger, Shortage, SpendItem, SpendReport};
 pub use observer::Observer;
 pub use record::{Answered, Ending, Record};
-pub use run::{Attempt, Follower, Run};
+pub use run::{Follower, Run};
 pub use runs::Runs;
 pub use state::{Exhaustion, HUB, Running, State, Worker};
 pub use switchboard::{Downlink, Line, LinkEvent, Switchboard};

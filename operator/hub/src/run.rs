@@ -1,33 +1,27 @@
 //! One run, as its readers see it.
 
-use std::io::{self, BufRead, ErrorKind, Read};
-use std::path::{Path, PathBuf};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agentflow_agents::TraceEvent;
-use agentflow_crds::flow::{Mission, Workflows};
-use agentflow_crds::{Agent, Billing, Origin, PipelineSpec, Reason};
+use agentflow_crds::{Origin, Reason};
 use agentflow_gateway::Caps;
 use agentflow_link::{Outcome, Stream};
 use agentflow_plan::{Current, Graph, NodeIx};
-use jiff::Timestamp;
+
 use parking_lot::{RwLock, RwLockReadGuard};
 use tokio::sync::watch;
 
-use crate::durable::{self, At};
+use crate::blob::Blob;
+use crate::durable::At;
 use crate::ledger::LEDGER;
 use crate::record::{Entry, Record};
 use crate::state::{Past, Running, State};
-use crate::{Excerpt, Ledger, RunId, journal};
+use crate::work::Work;
+use crate::{Attempt, Excerpt, Ledger, RunId, journal};
 
 pub(crate) const JOURNAL: &str = "journal.jsonl";
-pub(crate) const MISSION: &str = "mission.json";
-pub(crate) const SPEC: &str = "spec.json";
-/// The Pipelines that a Pipeline calls, as they were when its run began.
-pub(crate) const WORKFLOWS: &str = "workflows.json";
-/// A longer line of an agent's event stream is left out of its trace.
-const MAX_EVENT_BYTES: u64 = 16 << 20;
 
 /// A run directory, open.
 #[derive(Debug)]
@@ -58,17 +52,19 @@ pub(crate) enum Liveness {
 
 impl Run {
     /// Replays the journal in `dir`. `graph` saves building that again when the caller has it.
-    pub(crate) fn load(id: RunId, dir: PathBuf, mut graph: Option<Arc<Graph>>) -> io::Result<Self> {
+    pub(crate) fn load(id: RunId, dir: PathBuf, graph: Option<Arc<Graph>>) -> io::Result<Self> {
         let path = dir.join(JOURNAL);
         let journal = journal::Reader::open(&path)?;
         let mut loaded: Option<(Current, State)> = None;
         let (mut origin, mut namespace) = (Origin::default(), String::new());
-        let mut work = graph.is_none().then(|| Work::read(&dir)).transpose()?;
+        let mut work = Some(graph.map_or_else(|| Work::read(&dir), |graph| Ok(Work::Built(graph)))?);
         journal.replay(|entry: Entry, extent| match (&mut loaded, entry.record) {
             (Some((graph, state)), record) => state.apply(graph, Entry { record, ..entry }, extent),
-            (None, Record::Created { name, request, origin: created_for, namespace: created_in }) => {
+            (None, Record::Created { name, request, origin: created_for, namespace: created_in })
+                if let Some(work) = work.take() =>
+            {
                 (origin, namespace) = (*created_for, created_in);
-                let graph = graph.take().map_or_else(|| Work::build(work.take(), &name, &dir), Ok)?;
+                let graph = work.build(&name, &dir)?;
                 let graph = Current(graph.at_start().map_err(crate::state::refusal)?);
                 let mut state = State::new(&graph, request, entry.at, extent);
                 state.begin_rounds(&graph)?;
@@ -167,10 +163,16 @@ impl Run {
         }
     }
 
+    /// An agent's answer, or a script's stdout.
+    pub(crate) fn said(&self, node: NodeIx, streams: &[Blob]) -> Excerpt {
+        let stream = if self.graph.task(node).agent.calls_model() { Stream::Answer } else { Stream::Stdout };
+        streams[stream as usize].clone().into_excerpt(&self.dir)
+    }
+
     fn read(&self, past: Past) -> io::Result<Attempt> {
         let entry: Entry = self.journal.read(past.extent)?;
         let (Record::Finished(finished) | Record::Refused(finished)) = entry.record else {
-            return Err(io::Error::other("it was changed while open")).at(&self.dir.join(JOURNAL));
+            return Err(crate::replay::changed()).at(&self.dir.join(JOURNAL));
         };
         Ok(Attempt {
             node: past.node,
@@ -188,37 +190,6 @@ impl Run {
     /// A way to wait for changes from now on.
     pub fn follow(&self) -> Follower {
         Follower { changes: self.changes.subscribe(), liveness: self.liveness.subscribe() }
-    }
-}
-
-/// What a run was created to execute.
-enum Work {
-    Pipeline(Box<PipelineSpec>, Workflows),
-    Flow(Box<Mission>),
-}
-
-impl Work {
-    fn read(dir: &Path) -> io::Result<Self> {
-        if dir.join(MISSION).exists() {
-            durable::read_json(&dir.join(MISSION)).map(Self::Flow)
-        } else {
-            let spec: Box<PipelineSpec> = durable::read_json(&dir.join(SPEC))?;
-            let workflows =
-                spec.calls().next().map(|_| durable::read_json(&dir.join(WORKFLOWS))).transpose()?;
-            Ok(Self::Pipeline(spec, workflows.unwrap_or_default()))
-        }
-    }
-
-    fn build(work: Option<Self>, name: &str, dir: &Path) -> io::Result<Arc<Graph>> {
-        let (built, file) = match work {
-            Some(Self::Flow(mission)) => (Graph::of_mission(name, *mission), MISSION),
-            Some(Self::Pipeline(spec, workflows)) => (Graph::calling(name, *spec, &workflows), SPEC),
-            None => (Err(Vec::new()), SPEC),
-        };
-        built.map_err(|problems| {
-            let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
-            io::Error::other(format!("{} is not valid: {}", dir.join(file).display(), problems.join("; ")))
-        })
     }
 }
 
@@ -242,76 +213,6 @@ impl Follower {
                 Ok(Liveness::Ended) => Ok(()),
                 _ => Err(io::Error::other("the run was closed")),
             },
-        }
-    }
-}
-
-/// One attempt, running or ended.
-#[derive(Clone, Debug)]
-pub struct Attempt {
-    /// Its node.
-    pub node: NodeIx,
-    /// From 1.
-    pub number: u32,
-    /// How its model calls were paid for.
-    pub billing: Option<Billing>,
-    /// When it was launched.
-    pub started_at: Timestamp,
-    /// When it ended.
-    pub finished_at: Option<Timestamp>,
-    /// Empty while it runs.
-    pub outcome: Outcome,
-    /// Whether it was taken from the cache.
-    pub cached: bool,
-    streams: [Excerpt; Stream::ALL.len()],
-}
-
-impl Attempt {
-    /// What it wrote.
-    pub fn stream(&self, stream: Stream) -> &Excerpt {
-        &self.streams[stream as usize]
-    }
-
-    /// The node's output.
-    pub fn output(&self) -> Option<Excerpt> {
-        self.outcome.output.map(|output| self.stream(output.stream).head(output.bytes))
-    }
-
-    /// The changes in its private copy.
-    pub fn diff(&self) -> Option<Excerpt> {
-        self.outcome.has_diff.then(|| self.stream(Stream::Diff).clone())
-    }
-
-    /// An agent's answer or a script's output, on one line, if that is JSON.
-    pub fn json(&self) -> io::Result<Option<String>> {
-        let answer = Some(self.stream(Stream::Answer).clone()).filter(|answer| !answer.is_empty());
-        let answer = answer.or_else(|| self.output()).filter(|it| it.len() <= agentflow_crds::MAX_JSON_BYTES);
-        let answer = answer.unwrap_or_default().read()?;
-        let parsed = agentflow_crds::parse_answer::<&serde_json::value::RawValue>(&answer).ok();
-        Ok(parsed.map(|json| json.get().replace(['\r', '\n'], "")))
-    }
-
-    /// How long it took, or has taken by now.
-    pub fn seconds(&self) -> f64 {
-        self.finished_at.unwrap_or_else(Timestamp::now).duration_since(self.started_at).as_secs_f64().max(0.0)
-    }
-
-    /// Passes on the events in the whole lines of stdout after `offset`, and returns where those lines end.
-    pub fn trace(
-        &self,
-        agent: Agent,
-        mut offset: u64,
-        mut visit: impl FnMut(TraceEvent) -> io::Result<()>,
-    ) -> io::Result<u64> {
-        let mut lines = self.stream(Stream::Stdout).after(offset).reader()?;
-        loop {
-            let mut line = Vec::new();
-            let len = (&mut lines).take(MAX_EVENT_BYTES).read_until(b'\n', &mut line)? as u64;
-            if len == 0 || !(line.ends_with(b"\n") || len == MAX_EVENT_BYTES || self.finished_at.is_some()) {
-                return Ok(offset);
-            }
-            offset += len;
-            agentflow_agents::trace(agent, &line).into_iter().try_for_each(&mut visit)?;
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::durable::{self, At};
 use crate::journal::Appender;
 use crate::ledger::LEDGER;
 use crate::record::{Entry, Record};
-use crate::run::{JOURNAL, Liveness, MISSION, SPEC, WORKFLOWS};
+use crate::run::{JOURNAL, Liveness};
 use crate::{Run, RunId};
 
 /// Rises when an earlier release could no longer read a store.
@@ -106,13 +106,7 @@ impl Runs {
         if graph.calls_models() {
             Appender::create(&staging.join(LEDGER))?;
         }
-        match graph.mission() {
-            Some(mission) => durable::write_json(&staging.join(MISSION), mission)?,
-            None => durable::write_json(&staging.join(SPEC), graph.spec())?,
-        }
-        if graph.spec().calls().next().is_some() {
-            durable::write_json(&staging.join(WORKFLOWS), &graph.workflows())?;
-        }
+        crate::work::write(&staging, &graph)?;
         fs::rename(&staging, self.path(id)).at(&self.path(id))?;
         durable::sync(&self.dir)?;
         self.share(id, Some(graph))
@@ -141,8 +135,9 @@ impl Runs {
         self.dir.with_file_name("outbox").join(owner)
     }
 
-    /// Removes the owner's runs up to `latest`, and its outbox.
+    /// Removes the owner's runs up to `latest`, and all that is kept beside them.
     pub fn remove(&self, latest: &RunId) -> io::Result<()> {
+        self.remove_findings(latest)?;
         let outbox = self.outbox_dir(&latest.owner);
         durable::allow_missing(fs::remove_dir_all(&outbox)).at(&outbox)?;
         for sequence in (1..=latest.next().sequence).rev() {
@@ -172,10 +167,7 @@ impl Runs {
 
     /// What the object with this UID remembers beside its runs.
     pub fn agenda<T: DeserializeOwned + Default>(&self, owner: &str) -> io::Result<T> {
-        match durable::read_json(&self.agenda_path(owner)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
-            read => read,
-        }
+        durable::allow_missing(durable::read_json(&self.agenda_path(owner)))
     }
 
     /// Replaces it. It must have the field `namespace`.

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read};
 use std::os::unix::fs::FileExt;
 
-use agentflow_link::{SCRATCHBOARD_FILE, Stream};
+use agentflow_link::SCRATCHBOARD_FILE;
 use agentflow_plan::{Graph, NodeIx, NodeStatus};
 
 use crate::Run;
@@ -49,8 +49,7 @@ impl Run {
         if !self.graph.has_scratchboard(node) {
             return Ok(String::new());
         }
-        let stream = if self.graph.task(node).agent.calls_model() { Stream::Answer } else { Stream::Stdout };
-        notes_in(streams[stream as usize].clone().into_excerpt(&self.dir).reader()?)
+        notes_in(self.said(node, streams).reader()?)
     }
 
     /// Brings the file up to date from `written` on, and returns its length.

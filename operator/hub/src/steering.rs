@@ -78,8 +78,7 @@ impl Run {
             schedule.actuation == Some(Actuation::OutputJson) && outcome.failure.is_none()
         };
         let Some(schedule) = task.schedule.as_ref().filter(steers) else { return Ok(None) };
-        let said = if task.agent.calls_model() { Stream::Answer } else { Stream::Stdout };
-        let said = running.streams[said as usize].clone().into_excerpt(&self.dir);
+        let said = self.said(node, &running.streams);
         let (mut steering, mut notes) = (Steering::default(), Vec::new());
         let envelope = read_envelope(&said)?;
         let Envelope { analysis, actions } =

@@ -87,6 +87,9 @@ impl Views {
         let mut fields =
             json!(event).as_object().and_then(|it| it.values().next().cloned()).unwrap_or_default();
         fields["type"] = kind.into();
+        if let Event::RoundBegan { round, .. } | Event::RoundEnded { round, .. } = event {
+            fields["round"] = (round + 1).into();
+        }
         self.push(file, &line(at, &fields)?);
         self.recorded.take_if(|_| file == EVENTS);
         Ok(())
@@ -168,10 +171,7 @@ impl Views {
             .iter()
             .flat_map(|fleet| &fleet.rounds)
             .filter(|round| round.began <= attempt.started_at);
-        append(
-            &run.dir.join(format!("lead/transcript.r{}.jsonl", begun.count().saturating_sub(1))),
-            new.reader()?,
-        )
+        append(&run.dir.join(format!("lead/transcript.r{}.jsonl", begun.count())), new.reader()?)
     }
 }
 
@@ -215,6 +215,8 @@ impl Run {
 
 /// Empties the files in place, so that a `tail -f` stays with them.
 fn begin(run: &Run, mission: &Mission) -> io::Result<()> {
+    // Release 0.1.0 counted from 0.
+    _ = fs::remove_file(run.dir.join("lead/transcript.r0.jsonl"));
     let fixed = [EVENTS, CHILDREN, LOG, PARTICIPANTS, POSTS, DIRECTIVES, CLAIMS, BROADCASTS];
     let mut files = Vec::from(fixed.map(|file| run.dir.join(file)));
     for dir in ["board", "generated", "lead", "mailboxes"].map(|dir| run.dir.join(dir)) {
@@ -222,7 +224,7 @@ fn begin(run: &Run, mission: &Mission) -> io::Result<()> {
         files.extend(fs::read_dir(&dir).at(&dir)?.flatten().map(|entry| entry.path()));
     }
     for file in files {
-        durable::private().create(true).write(true).truncate(true).open(&file).at(&file)?;
+        durable::create(&file).at(&file)?;
     }
     let usage = run.dir.join("usage.jsonl");
     durable::allow_missing(fs::remove_file(&usage))
@@ -271,6 +273,8 @@ fn append(path: &Path, mut content: impl Read) -> io::Result<()> {
 /// A reader sees the old text or the new.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let draft = path.with_file_name(format!("{UNFINISHED}.view"));
-    let file = durable::private().create(true).write(true).truncate(true).open(&draft);
-    file.and_then(|mut file| file.write_all(text.as_bytes())).and_then(|()| fs::rename(&draft, path)).at(path)
+    durable::create(&draft)
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .and_then(|()| fs::rename(&draft, path))
+        .at(path)
 }

@@ -25,6 +25,9 @@ pub struct Anchor {
     pub twins: usize,
     /// The length of the last line, in UTF-16 code units.
     pub width: usize,
+    /// For a long range, one digest of all that `lines` leaves out, and then of that with each further line below.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ends: Vec<u32>,
 }
 
 impl Anchor {
@@ -43,7 +46,11 @@ impl Anchor {
         let [above, within, below] = &parts;
         let lines: Vec<_> = within.iter().copied().take(MOST_LINES).collect();
         let is_unique = |line: &u32| parts.iter().flatten().filter(|other| *other == line).count() == 1;
+        let reach = [within, &below[..below.len().min(LINES_AROUND)]].concat();
+        let is_long = within.len() + LINES_AROUND > MOST_LINES;
+        let ends = (within.len()..=reach.len()).filter(|_| is_long);
         Ok(Self {
+            ends: ends.map(|end| reach[..end].iter().skip(MOST_LINES).fold(0, chained)).collect(),
             unique: lines.iter().copied().filter(is_unique).collect(),
             before: above.iter().rev().copied().take(LINES_AROUND).collect(),
             after: below.iter().copied().take(LINES_AROUND).collect(),
@@ -52,6 +59,27 @@ impl Anchor {
             width,
         })
     }
+
+    /// The digest of the lines that `lines` leaves out, if there are any.
+    pub fn rest(&self) -> Option<u32> {
+        self.ends.first().copied().filter(|rest| *rest != 0)
+    }
+
+    /// Whether both leave out the same lines, but for a few that one has below it.
+    pub fn ends_like(&self, other: &Self) -> bool {
+        // Release 0.1.0 kept nothing of them.
+        let is_unknown = |it: &Self| it.lines.len() == MOST_LINES && it.ends.is_empty();
+        let reaches = |one: &Self, to: &Self| to.rest().is_some_and(|rest| one.ends.contains(&rest));
+        self.rest() == other.rest()
+            || is_unknown(self)
+            || is_unknown(other)
+            || reaches(self, other)
+            || reaches(other, self)
+    }
+}
+
+fn chained(earlier: u32, line: &u32) -> u32 {
+    digest(&format!("{earlier},{line}"))
 }
 
 fn digest(line: &str) -> u32 {

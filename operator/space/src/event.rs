@@ -93,7 +93,7 @@ pub struct Message {
 
 impl Message {
     /// The id in the log of the operator's message that was sent under this id.
-    pub fn operator_id(sent: &str) -> String {
+    pub(crate) fn operator_id(sent: &str) -> String {
         format!("op_{sent}")
     }
 

@@ -14,5 +14,5 @@ mod tools;
 
 pub use self::address::{LEAD, OPERATOR};
 pub use self::event::{Event, Kind, Message, PostKind, Undelivered};
-pub use self::space::{Read, Space};
+pub use self::space::{Participant, Read, Space};
 pub use self::tools::{MAX_BODY_BYTES, spec};

@@ -1,6 +1,6 @@
 //! The fold, and the routing of a message.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io;
 
 use agentflow_crds::flow::OperatorMessage;
@@ -31,23 +31,36 @@ pub struct Space {
     pub(crate) log_bytes: usize,
     /// The operator's latest messages that the lead has seen, each after the place of its receipt.
     pub(crate) heeded: VecDeque<(u64, Letter)>,
-    operator_ids: HashSet<String>,
+    /// Where each of the operator's messages lies, by its id.
+    operator_places: HashMap<String, u64>,
 }
 
+/// One who has joined.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Participant {
+pub struct Participant {
+    /// Its agent in the pool, which is its role.
     pub agent: String,
+    /// Who dispatched it.
     pub parent: Option<String>,
-    pub inbox: Inbox,
+    /// When it first joined.
+    pub joined_at: Timestamp,
+    /// When it left, unless it is back.
+    pub left_at: Option<Timestamp>,
+    /// How many messages, posts and directives it has sent.
+    pub sent: u64,
+    /// How many had joined before it.
+    rank: usize,
+    pub(crate) inbox: Inbox,
 }
 
 impl Space {
     /// Takes in the event that lies at `place`.
-    pub fn apply(&mut self, event: &Event, _at: Timestamp, place: u64) {
+    pub fn apply(&mut self, event: &Event, at: Timestamp, place: u64) {
         match event {
-            Event::Joined { unit, agent, parent } => self.join(unit, agent, parent.as_ref()),
+            Event::Joined { unit, agent, parent } => self.join(unit, agent, parent.as_ref(), at),
             Event::Left { unit } => {
                 self.live.remove(unit);
+                self.participants.get_mut(unit).into_iter().for_each(|it| it.left_at = Some(at));
                 self.claims.release_all(unit);
             }
             Event::Message(message) => self.log(message, place),
@@ -67,7 +80,7 @@ impl Space {
 
     /// Logs a message of the operator, unless this id is logged already.
     pub fn from_operator(&self, id: &str, message: &OperatorMessage) -> Option<Event> {
-        let id = Some(Message::operator_id(id)).filter(|id| !self.operator_ids.contains(id))?;
+        let id = Some(Message::operator_id(id)).filter(|id| !self.operator_places.contains_key(id))?;
         let sent =
             Message::new(id, Kind::Operator, OPERATOR, Some(message.to.trim().into()), message.body.clone());
         Some(Event::Message(self.route(Message { urgent: message.urgent, ..sent })))
@@ -78,12 +91,26 @@ impl Space {
         self.claims.of(unit).filter(move |work| self.claims.on(work, now).is_some())
     }
 
-    fn join(&mut self, unit: &str, agent: &str, parent: Option<&String>) {
+    /// Where the operator's message lies that was sent under this id, once it is logged.
+    pub fn place_of_operators(&self, id: &str) -> Option<u64> {
+        self.operator_places.get(&Message::operator_id(id)).copied()
+    }
+
+    /// Each with its address, in the order in which they first joined.
+    pub fn participants(&self) -> Vec<(&String, &Participant)> {
+        let mut all = Vec::from_iter(&self.participants);
+        all.sort_unstable_by_key(|(_, it)| it.rank);
+        all
+    }
+
+    fn join(&mut self, unit: &str, agent: &str, parent: Option<&String>, at: Timestamp) {
         if !self.live.insert(unit.to_owned()) {
             return;
         }
-        let participant = self.participants.entry(unit.to_owned()).or_default();
-        (participant.agent, participant.parent) = (agent.to_owned(), parent.cloned());
+        let new = Participant { joined_at: at, rank: self.participants.len(), ..Participant::default() };
+        let participant = self.participants.entry(unit.to_owned()).or_insert(new);
+        (participant.agent, participant.parent, participant.left_at) =
+            (agent.to_owned(), parent.cloned(), None);
         for directive in self.directives.iter().filter(|directive| directive.binds(unit, agent)) {
             participant.inbox.take(&directive.message.id);
             participant.inbox.put(letter(&directive.message, directive.place));
@@ -94,6 +121,7 @@ impl Space {
         let letter = letter(message, place);
         let names: usize = message.recipients.iter().chain(message.missed.keys()).map(String::len).sum();
         (self.messages, self.log_bytes) = (self.messages + 1, self.log_bytes + letter.bytes + names);
+        self.participants.get_mut(&message.from).into_iter().for_each(|it| it.sent += 1);
         for unit in &message.recipients {
             if let Some(participant) = self.participants.get_mut(unit) {
                 participant.inbox.put(letter.clone());
@@ -104,7 +132,7 @@ impl Space {
             Kind::Directive if message.undelivered.is_none() => {
                 self.directives.push(Directive { message: message.clone(), place });
             }
-            Kind::Operator => drop(self.operator_ids.insert(message.id.clone())),
+            Kind::Operator => drop(self.operator_places.insert(message.id.clone(), place)),
             Kind::Direct | Kind::Broadcast | Kind::Directive => {}
         }
     }

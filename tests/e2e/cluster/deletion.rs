@@ -7,6 +7,8 @@ use serde_json::json;
 
 use super::installation::{run_dir, without_operator};
 use crate::conformance::pipeline;
+use crate::conformance::posting::{commit, report_to};
+use crate::github_server::{GitHub, TOKEN};
 use crate::support::{Lab, eventually};
 
 /// Starts a run with Units and a busy worker, and returns its directory.
@@ -57,12 +59,22 @@ fn deleting_a_namespace_leaves_nothing() {
 fn deleting_does_not_wait_for_an_operator_that_is_down() {
     let lab = Lab::alone_in_cluster();
     let namespace = lab.second_namespace();
-    let dirs = [lab.namespace(), &namespace].map(|namespace| start_busy(&lab, namespace));
+
+    let (github, commit) = (GitHub::start(&lab), commit('a'));
+    let report = report_to(&lab, &github, &json!({"token": TOKEN}));
+    lab.start_for_commit(
+        &json!({"report": report, "nodes": [{"id": "busy", "prompt": "sleep 600"}]}),
+        &commit,
+    );
+    eventually("a status", || github.states(&commit) == ["pending"]);
+    let dirs = [run_dir(&lab.status_when("a run", |it| it["run"].is_string())), start_busy(&lab, &namespace)];
     without_operator(&lab, || {
         lab.kubectl("delete pipeline test");
         lab.kubectl(&format!("delete namespace {namespace}"));
-        await_nothing_left(&lab, &[]);
+        eventually("the worker to be gone", || lab.kubectl("get pods -o name").is_empty());
     });
+    eventually("the commit's last status", || github.states(&commit) == ["pending", "error"]);
+    lab.kubectl("delete secret github");
     await_nothing_left(&lab, &dirs);
 }
 

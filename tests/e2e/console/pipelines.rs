@@ -132,6 +132,48 @@ fn a_run_is_approved_stopped_retried_and_run_again() {
 }
 
 #[test]
+fn a_group_has_failed_only_if_the_pipeline_cannot_do_without_its_failures() {
+    let lab = Lab::new();
+    let console = lab.console("");
+    for (needed, status) in [(2, "completed"), (3, "failed")] {
+        let nodes = json!([
+            {"id": "each", "prompt": "test {{ item.number }} != 2", "fanout": {"count": 3}},
+            {"id": "sum", "prompt": "true", "dependsOn": ["each"], "minCompleted": needed},
+        ]);
+        console.apply(&pipeline("test", json!({"nodes": nodes})));
+        console.ended(TEST);
+        let scene = console.get(&format!("{TEST}/run"));
+        assert_eq!(
+            json!([card(&scene, "each")["status"], card(&scene, "each")["counts"]["failed"]]),
+            json!([status, 1])
+        );
+    }
+}
+
+#[test]
+fn a_definition_hides_the_keys_in_addresses_and_arguments_and_saving_it_keeps_them() {
+    let lab = Lab::new();
+    let console = lab.console("");
+    let mcps = json!([
+        {"name": "far", "transport": "streamable_http", "url": "https://mcp.test/hunter2/mcp?key=hunter2"},
+        {"name": "near", "command": "server", "args": ["--key", "hunter2"]},
+    ]);
+    let provider = json!({"name": "openai-compatible", "baseUrl": "https://models.test/v1"});
+    let node = json!({"id": "a", "agent": "codex", "prompt": "Go.", "mcps": mcps, "provider": provider, "extraArgs": ["-chunter2"]});
+    let spec = json!({
+        "suspend": true, "trigger": {}, "nodes": [node],
+        "workspace": {"git": {"url": "https://hunter2@forge.test/acme/ledger"}},
+        "notify": {"url": "https://chat.test/hooks/hunter2", "secretRef": {"name": "notify"}},
+    });
+    console.apply(&pipeline("test", spec));
+    let text = console.get(&format!("{TEST}/definition"))["text"].take();
+    assert!(!text.to_string().contains("hunter2"), "{text}");
+    assert_eq!(console.post("definitions", &json!({"text": text}))["objects"][0]["applied"], "unchanged");
+    let moved = text.as_str().unwrap().replace("mcp.test", "other.test");
+    console.try_post("definitions", &json!({"text": moved})).refuses(400, "no stored value");
+}
+
+#[test]
 fn a_node_with_a_private_copy_shows_its_diff() {
     let lab = Lab::new();
     let console = lab.console("");

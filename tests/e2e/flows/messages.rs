@@ -175,13 +175,14 @@ fn watchers_and_the_run_directory_carry_on_through_a_crash_and_repeat_nothing() 
     let text = |file: &str| fs::read_to_string(run.join(file)).unwrap();
     let types = |file| field(&lines(&text(file)), "type");
     assert_eq!(types("events.jsonl"), json!(["run_started", "round_began", "round", "run_stopped"]));
+    assert_eq!(field(&lines(&text("events.jsonl"))[1..3], "round"), json!([1, 1]));
     assert_eq!(types("children.jsonl"), json!(["started", "finished"]));
     assert_eq!(types("board/claims.jsonl"), json!(["claimed", "released"]));
     assert_eq!(lines(&text("log.jsonl")).iter().filter(|line| line["type"] == "message").count(), 4);
     assert_eq!(field(&lines(&text("mailboxes/lead.jsonl")), "body"), json!(["Filed"]));
     assert_has(&text("generated/plan-1.yaml"), &["prompt: Look again."]);
     assert_eq!(text("usage.jsonl"), text("ledger.jsonl"));
-    assert_eq!(text("lead/transcript.r0.jsonl"), text("logs/lead.1.stdout"));
+    assert_eq!(text("lead/transcript.r1.jsonl"), text("logs/lead.1.stdout"));
     assert_has(&text("agentiflow.json"), &[r#""stopReason": "goals_met""#]);
     lab.ok(&format!("validate {}", run.join("agentiflow.yaml").display()));
 }

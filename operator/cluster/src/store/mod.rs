@@ -4,6 +4,7 @@
 //! an object owns, and the operator removes its runs on hearing of it, or when it next starts.
 
 mod mirror;
+mod orphans;
 mod watch;
 
 use std::collections::HashMap;

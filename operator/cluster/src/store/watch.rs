@@ -188,12 +188,12 @@ impl Watcher {
     /// Removes the runs of objects that were deleted while no operator was watching.
     async fn sweep(self) {
         let swept = blocking(move || {
-            let runs = &self.store.0.runs;
-            let orphans = runs
-                .all()?
-                .into_iter()
-                .filter(|(run, namespace)| self.covers(namespace) && self.store.known(&run.owner).is_none());
-            orphans.map(|(run, _)| runs.remove(&run)).fold(Ok(()), std::io::Result::and)
+            let is_orphan = |run: &RunId, namespace: &str| {
+                self.covers(namespace) && self.store.known(&run.owner).is_none()
+            };
+            super::orphans::sweep(&self.store.0.runs, is_orphan, |owner| {
+                _ = self.changes.send(Change::Object(owner.into()))
+            })
         });
         if let Err(error) = swept.await {
             tracing::warn!(%error, "cannot remove the runs of a deleted object");

@@ -12,7 +12,7 @@ use super::operation::At;
 use crate::Applied;
 use crate::streaming::bad_input;
 
-/// Gives an object's manifest. Each value under `env` and `headers` reads `<hidden>`, and applying that keeps it.
+/// Gives an object's manifest. What may be a key, such as a value under `env`, reads `<hidden>`, and applying that keeps it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Read {}

@@ -6,7 +6,7 @@ use std::io;
 use agentflow_crds::{Agent, Counts, Phase, Reason, Spend};
 use agentflow_fleet::{self as fleet, ChildKind, ChildStatus};
 use agentflow_hub::Run;
-use agentflow_plan::{Graft, NodeIx, NodeStatus, Role};
+use agentflow_plan::{NodeIx, NodeStatus, Progress, Role};
 use jiff::Timestamp;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -178,7 +178,8 @@ impl<'a> Dealer<'a> {
             counts.add(self.statuses[node.index()].phase());
         }
         let only = nodes.first().copied().filter(|_| slot.shape == Shape::Node);
-        let status = only.map_or_else(|| self.status_of(&slot, &counts), |node| self.statuses[node.index()]);
+        let status =
+            only.map_or_else(|| self.status_of(&slot, nodes, &counts), |node| self.statuses[node.index()]);
         let first = nodes.first().filter(|_| matches!(slot.shape, Shape::Node | Shape::Group));
         let task = first.filter(|it| graph.role(**it) != Role::Lister).map(|it| graph.task(*it));
         let is_unlisted = slot.shape == Shape::Group && first.is_some() && task.is_none();
@@ -239,16 +240,28 @@ impl<'a> Dealer<'a> {
         Ok(Card { child: Some(child), ..card })
     }
 
-    /// A workflow may complete although some of its nodes have failed.
-    fn status_of(&self, slot: &Slot, counts: &Counts) -> NodeStatus {
-        let graft = self.run.graph.graft_named(&slot.id).filter(|_| slot.shape == Shape::Workflow);
-        let has_gone_well = |graft: &Graft| self.run.state().progress.of_graft(graft.index).has_gone_well();
+    /// A workflow or a group may complete although some of its nodes have failed.
+    fn status_of(&self, slot: &Slot, nodes: &[NodeIx], counts: &Counts) -> NodeStatus {
+        let has_gone_well =
+            || match self.run.graph.graft_named(&slot.id).filter(|_| slot.shape == Shape::Workflow) {
+                Some(graft) => self.run.state().progress.of_graft(graft.index).has_gone_well(),
+                None => counts.completed > 0 && self.is_tolerated(nodes),
+            };
         match status_of(counts) {
-            NodeStatus::Failed | NodeStatus::Cancelled if graft.is_some_and(has_gone_well) => {
-                NodeStatus::Completed
-            }
+            NodeStatus::Failed | NodeStatus::Cancelled if has_gone_well() => NodeStatus::Completed,
             status => status,
         }
+    }
+
+    /// Whether the pipeline does without those that did not complete. A node that lacks too many is skipped as a fault.
+    fn is_tolerated(&self, nodes: &[NodeIx]) -> bool {
+        let is_lost = |node: &&NodeIx| {
+            matches!(self.statuses[node.index()], NodeStatus::Failed | NodeStatus::Cancelled)
+        };
+        let is_short =
+            |progress: &Progress, _| progress.faults().any(|it| progress.status(it) == NodeStatus::Skipped);
+        nodes.iter().filter(is_lost).all(|node| self.run.graph.is_tolerated(*node))
+            && nodes.first().is_some_and(|node| !self.run.state().progress.ask(*node, is_short))
     }
 
     fn result(&mut self, end: End) -> io::Result<Option<String>> {

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::io;
 
 use agentflow_crds::Reason;
-use agentflow_crds::flow::GoalStatus;
-use agentflow_evidence::{Event as Proof, Evidence};
+use agentflow_evidence::Event as Proof;
 use agentflow_fleet::Event;
 use agentflow_hub::{Call, Calls, Record, Run};
 use agentflow_plan::NodeIx;
@@ -24,12 +23,11 @@ pub(super) struct Chronicle {
     pub(super) mail: Mail,
     /// When each finding was filed.
     pub(super) filed: Vec<Timestamp>,
-    /// As they stood at the end of each round.
-    pub(super) goals: HashMap<u32, Vec<GoalStatus>>,
+
     /// By the file of each generated workflow.
     pub(super) written: HashMap<String, Written>,
     round: u32,
-    evidence: Option<Evidence>,
+
     calls: Calls,
     /// The line that stands for an ended attempt, by the place of its end.
     pub(super) results: HashMap<u64, Option<String>>,
@@ -68,9 +66,6 @@ impl Span {
 
 impl Chronicle {
     pub(super) fn catch_up(&mut self, run: &Run) -> io::Result<()> {
-        if self.next == 0 {
-            self.evidence = run.graph.mission().cloned().map(Evidence::new);
-        }
         self.next = run.records(self.next, |place, at, record| {
             self.take(run, place, at, record);
             Ok(())
@@ -110,17 +105,12 @@ impl Chronicle {
     fn take_of_fleet(&mut self, place: u64, at: Timestamp, event: Event) {
         match event {
             Event::Space(event) => self.mail.take(place, at, event),
-            Event::Evidence(event) => {
-                self.filed.extend(matches!(event, Proof::Filed(_)).then_some(at));
-                self.evidence.iter_mut().for_each(|evidence| evidence.apply(&event, at, place));
-            }
+            Event::Evidence(Proof::Filed(_)) => self.filed.push(at),
             Event::RoundBegan { round, .. } => self.round = round,
             Event::Generated { file, by, .. } => {
                 _ = self.written.insert(file, Written { by, round: self.round + 1 });
             }
-            Event::RoundEnded { round, .. } => {
-                self.goals.extend(self.evidence.as_ref().map(|evidence| (round, evidence.goals())));
-            }
+
             _ => {}
         }
     }

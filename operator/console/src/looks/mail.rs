@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 
-use agentflow_fleet::Event as Fleet;
 use agentflow_hub::Run;
 use agentflow_space::{self as space, Event, Kind, PostKind, Undelivered};
 use jiff::Timestamp;
@@ -120,9 +119,7 @@ impl Mail {
     }
 
     fn read(&self, run: &Run, letter: &Letter) -> io::Result<Message> {
-        let Fleet::Space(Event::Message(message)) = run.fleet_event(letter.place)? else {
-            return Err(io::Error::other("the journal has no message where one should be"));
-        };
+        let message = crate::messages::message_at(run, letter.place)?;
         Ok(Message {
             place: letter.place,
             at: Moment(letter.at),

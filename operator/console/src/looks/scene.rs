@@ -179,7 +179,7 @@ fn rounds(run: &Run, chronicle: &Chronicle) -> Vec<Round> {
         spend: Spend::NONE,
         children: 0,
         findings: 0,
-        goals: chronicle.goals.get(&number).cloned(),
+        goals: round.goals.clone(),
     };
     let state = run.state();
     let Some(fleet) = state.fleet.as_ref().filter(|fleet| !fleet.rounds.is_empty()) else {

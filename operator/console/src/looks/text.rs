@@ -1,6 +1,6 @@
 //! An attempt's texts and its trace, by ranges of bytes, so that the size of a log does not matter.
 
-use std::io::{self, BufRead, Read};
+use std::io;
 
 use agentflow_evidence::clip;
 use agentflow_hub::{Attempt, Excerpt, Run};
@@ -16,8 +16,7 @@ use super::{Limit, Question, Study};
 use crate::streaming::{bad_input, missing};
 
 const MOST_BYTES: usize = 1 << 20;
-/// A longer line of an agent's stdout comes in pieces, as plain text.
-const LINE_BYTES: u64 = 16 << 20;
+
 const CONTENT_CHARS: usize = 32 << 10;
 const CHARACTER_BYTES: usize = 4;
 
@@ -240,23 +239,17 @@ fn lines(
     mut visit: impl FnMut(&[u8]),
 ) -> io::Result<(u64, u64)> {
     let start = from.map_or_else(|| start_of_last(whole, limit), |from| Ok(from.min(whole.len())))?;
-    let (mut reader, mut end, mut line) = (whole.after(start).reader()?, start, Vec::new());
-    while from.is_none() || end - start < limit {
-        line.clear();
-        let len = (&mut reader).take(LINE_BYTES).read_until(b'\n', &mut line)? as u64;
-        if len == 0 || !(line.ends_with(b"\n") || len == LINE_BYTES || is_final) {
-            break;
-        }
-        end += len;
-        visit(&line);
-    }
-    Ok((start, end))
+    let visit = |line: &[u8]| {
+        visit(line);
+        Ok(())
+    };
+    Ok((start, start + whole.after(start).lines(from.map_or(u64::MAX, |_| limit), is_final, visit)?))
 }
 
 /// Where the first line begins that lies within the last `span` bytes, or else the last line.
 fn start_of_last(whole: &Excerpt, span: u64) -> io::Result<u64> {
     let start = whole.len().saturating_sub(span);
-    if start == 0 || span >= LINE_BYTES {
+    if start == 0 || span >= Excerpt::LINE_BYTES {
         return Ok(start);
     }
     match whole.after(start - 1).head(span).read()?.iter().position(|byte| *byte == b'\n') {

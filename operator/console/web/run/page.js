@@ -26,7 +26,7 @@ import { SpendTab } from "./spend.js";
 /**
  * What every tab and panel is given.
  * @typedef {object} Run
- * @property {import("../api/client.js").Target} target
+ * @property {import("../data/client.js").Target} target
  * @property {object} [object] The stored object.
  * @property {object} scene All that the graph and the map draw, with its times.
  * @property {object} head The scene's summary.

@@ -1,7 +1,7 @@
 // Rows of cells that line up in columns, whether all of them are drawn or only those in view.
 
 import { h } from "../lib/dom.js";
-import { count } from "../lib/format.js";
+import { count, plural } from "../lib/format.js";
 import { hrefWith, param } from "../lib/router.js";
 import { button } from "./controls.js";
 import { VirtualList } from "./virtual-list.js";
@@ -67,7 +67,7 @@ export function placePager({ items, total, more }, noun) {
     null,
     items.length < total
       ? `${count(items.length)} of ${count(total)} ${noun}s`
-      : `${count(total)} ${noun}${total === 1 ? "" : "s"}`,
+      : plural(total, noun),
     hasOlder && [link("Oldest", { after: 0 }), link("Older", { before: items[0].place })],
     hasNewer && link("Newer", { after: items.at(-1).place }),
     (before ?? after) != null && link("Newest", {}),

@@ -8,11 +8,10 @@ const SPARE_ROWS = 6;
 
 /**
  * Props: `total`, `rowHeight`, `label`, and `row(index)`, which gives nothing for a row that is still being fetched.
- * The row at `reveal` is scrolled to whenever that changes. With `tail`, the list starts at its end and follows it.
+ * With `tail`, the list starts at its end and follows it.
  */
 export function VirtualList(life) {
   const size = measured(life);
-  let revealed;
   let atEnd = true;
   let top = 0;
 
@@ -21,16 +20,8 @@ export function VirtualList(life) {
     atEnd = top + target.clientHeight >= target.scrollHeight - 4;
   }
 
-  function position(node, { reveal, rowHeight, tail }) {
-    if (reveal !== revealed && reveal >= 0) {
-      const offset = reveal * rowHeight - node.scrollTop;
-      if (offset < 0 || offset + rowHeight > node.clientHeight)
-        node.scrollTop += offset - node.clientHeight / 2;
-      onscroll({ target: node });
-    } else if (tail && atEnd) {
-      node.scrollTop = node.scrollHeight;
-    }
-    revealed = reveal;
+  function position(node, { tail }) {
+    if (tail && atEnd) node.scrollTop = node.scrollHeight;
   }
 
   return (props) => {

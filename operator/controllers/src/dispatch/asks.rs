@@ -77,7 +77,7 @@ impl Dispatcher {
         (name, arguments): (&str, &Value),
         facts: &Facts,
     ) -> io::Result<Option<Answer>> {
-        let earlier = self.run().state().reply_to(node, number).cloned();
+        let earlier = self.run().state().reply_to(node, number);
         let called = earlier.map(|reply| Ok((Vec::new(), reply))).or_else(|| {
             self.run().with_fleet(self.now, |fleet, it| {
                 fleet.call(it, &fleet.identity(it.graph, node), name, arguments, facts)

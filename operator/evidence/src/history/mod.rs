@@ -6,6 +6,7 @@ mod traits;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
+use std::sync::Arc;
 
 use agentflow_crds::flow::Dismissal;
 use serde::{Deserialize, Serialize};
@@ -76,7 +77,7 @@ impl Tracked {
 pub struct Known {
     /// With long texts cut, and without what only its run has.
     pub tracked: Tracked,
-    traits: Traits,
+    traits: Arc<Traits>,
     /// Who has filed it.
     reviewers: BTreeSet<String>,
     /// Whether its pull request changed its file when it was last filed.
@@ -97,7 +98,7 @@ pub struct Register(Vec<Entry>);
 struct Entry {
     fingerprint: String,
     rule: Option<String>,
-    traits: Traits,
+    traits: Arc<Traits>,
 }
 
 /// What evidence does not know of its run.
@@ -135,7 +136,7 @@ impl Diff {
         let mut known = earlier.clone();
         let finding = &mut known.tracked.dossier.filing.finding;
         if let Some(path) = finding.file_path.as_ref().and_then(|path| self.renamed.get(path)) {
-            (finding.file_path, known.traits.place) = (Some(path.clone()), path.clone());
+            (finding.file_path, Arc::make_mut(&mut known.traits).place) = (Some(path.clone()), path.clone());
         }
         finding.id.clone_from(&known.tracked.fingerprint);
         (known.tracked.status, known.tracked.reported) = (Standing::Open, false);
@@ -215,8 +216,8 @@ impl Evidence {
             dismissal: None,
             dossier: abridged(dossier),
         };
-        let reviewers = record.filers.values().map(|it| self.reviewer(it).into()).collect();
-        Ok(Known { tracked, traits, reviewers, is_in_change: false })
+        let reviewers = record.filers.iter().map(|it| self.reviewer(it).into()).collect();
+        Ok(Known { tracked, traits: traits.into(), reviewers, is_in_change: false })
     }
 
     /// Gives each its fingerprint: the lane's for it, or else the repository's, or else a new one.
@@ -230,8 +231,8 @@ impl Evidence {
             let free: Vec<_> =
                 entries.iter().filter(is_here).filter(|it| !used.contains(&it.fingerprint)).collect();
             let nameless: Vec<_> = filed.iter_mut().filter(|it| it.tracked.fingerprint.is_empty()).collect();
-            let now: Vec<_> = nameless.iter().map(|it| &it.traits).collect();
-            let earlier: Vec<_> = free.iter().map(|it| &it.traits).collect();
+            let now: Vec<_> = nameless.iter().map(|it| &*it.traits).collect();
+            let earlier: Vec<_> = free.iter().map(|it| &*it.traits).collect();
             let places =
                 pair(&now, &earlier, |path| self.rereads.is_missing(path) || run.diff.has_lost(path));
             for (known, entry) in
@@ -240,7 +241,7 @@ impl Evidence {
                 if used.insert(entry.fingerprint.clone()) {
                     known.tracked.fingerprint.clone_from(&entry.fingerprint);
                     known.tracked.rule.clone_from(&entry.rule);
-                    known.traits.first_anchor.clone_from(&entry.traits.first_anchor);
+                    Arc::make_mut(&mut known.traits).first_anchor.clone_from(&entry.traits.first_anchor);
                 }
             }
         }

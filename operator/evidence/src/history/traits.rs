@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use agentflow_crds::flow::Severity;
 use agentflow_link::fleet::Anchor;
@@ -22,9 +23,9 @@ pub(crate) struct Traits {
     severity: Severity,
     classes: Vec<Classification>,
     words: BTreeSet<String>,
-    anchor: Option<Anchor>,
+    anchor: Option<Arc<Anchor>>,
     /// The anchor that its fingerprint was made for, so that no chain of small steps leads to other code.
-    pub(super) first_anchor: Option<Anchor>,
+    pub(super) first_anchor: Option<Arc<Anchor>>,
 }
 
 /// Fields are in the order of their weight. Shares are in percent.
@@ -39,7 +40,7 @@ struct Likeness {
 }
 
 impl Traits {
-    pub(crate) fn of(finding: &Finding, anchor: Option<Anchor>) -> Self {
+    pub(crate) fn of(finding: &Finding, anchor: Option<Arc<Anchor>>) -> Self {
         let (place, classes) = (finding.place().unwrap_or_default(), finding.classifications.clone());
         let words = words(&brief(&finding.summary)).into_iter().collect();
         Self { place, severity: finding.severity, classes, words, first_anchor: anchor.clone(), anchor }
@@ -55,7 +56,9 @@ impl Traits {
         let code = self.anchor.as_ref().filter(|it| !it.lines.is_empty()).map(|it| (&it.lines, it.twins));
         let words = code.is_none().then_some(&self.words);
         let content = (repository, &self.place, self.severity, self.class(), code, words);
-        let mut hash = Sha256::digest(serde_json::json!(content).to_string());
+        let mut hash = Sha256::new_with_prefix(serde_json::json!(content).to_string());
+        self.anchor.iter().filter_map(|it| it.rest()).for_each(|rest| hash.update(rest.to_be_bytes()));
+        let mut hash = hash.finalize();
         while is_taken(&hex::encode(&hash[..8])) {
             hash = Sha256::digest(hash);
         }
@@ -101,11 +104,12 @@ fn is_same_code(one: &Anchor, other: &Anchor) -> bool {
     if narrow.lines.is_empty() {
         return wide.lines.is_empty();
     }
-    (0..=wide.lines.len() - narrow.lines.len()).any(|start| {
-        let (above, rest) = wide.lines.split_at(start);
-        above.iter().rev().eq(narrow.before.iter().take(start))
-            && rest.strip_prefix(&narrow.lines[..]).is_some_and(|below| narrow.after.starts_with(below))
-    })
+    one.ends_like(other)
+        && (0..=wide.lines.len() - narrow.lines.len()).any(|start| {
+            let (above, rest) = wide.lines.split_at(start);
+            above.iter().rev().eq(narrow.before.iter().take(start))
+                && rest.strip_prefix(&narrow.lines[..]).is_some_and(|below| narrow.after.starts_with(below))
+        })
 }
 
 fn percent(part: usize, whole: usize) -> usize {

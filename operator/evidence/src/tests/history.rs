@@ -112,6 +112,34 @@ fn other_code_or_another_severity_gets_no_fingerprint_by_steps_or_in_another_sto
 }
 
 #[test]
+fn every_line_of_a_long_range_counts() {
+    let code = (1..=60).map(|line| format!("step({line})")).collect::<Vec<_>>().join("\n");
+    let (edited, up_to) = (code.replace("(45)", "(input)"), |last: u32| json!({"line_range": [2, last]}));
+    for (earlier, text, later, is_same) in [
+        (50, &code, 50, true),
+        (50, &code, 53, true),
+        (50, &code, 47, true),
+        (32, &code, 35, true),
+        (50, &code, 54, false),
+        (30, &code, 50, false),
+        (50, &edited, 50, false),
+    ] {
+        let mut lane = Lane::default();
+        let first = lane.file(&code, &up_to(earlier));
+        assert_eq!(lane.file(text, &up_to(later)) == first, is_same, "{earlier} and {later}");
+    }
+    assert_ne!(Lane::default().file(&code, &up_to(50)), Lane::default().file(&edited, &up_to(50)));
+
+    let mut lane = Lane::default();
+    let first = lane.file(&code, &up_to(50));
+    lane.open =
+        serde_json::from_str(&json!(lane.open).to_string().replace(r#""ends""#, r#""unread""#)).unwrap();
+    lane.register = Register::default();
+    assert_eq!(lane.file(&code, &up_to(50)), first, "what an earlier release has kept");
+    assert_eq!(lane.open[0].tracked.status, Standing::Open);
+}
+
+#[test]
 fn stores_and_lanes_agree_on_a_fingerprint() {
     let (mut lane, moved) = (Lane::default(), format!("# one\n{CODE}"));
     let first = lane.file(CODE, &on(CODE, "select", &json!({})));

@@ -59,7 +59,7 @@ impl Evidence {
     pub(super) fn verify(&self, caller: &Caller, given: Verify) -> Outcome {
         let index = self.findings.find(&given.finding_id)?;
         let (finding, record) = (id(index), &self.findings.records[index]);
-        if record.filers.contains_key(&caller.unit) {
+        if record.is_filed_by(caller) {
             return Err(
                 format!("you filed {finding} or a duplicate of it, so another unit must verify it").into()
             );

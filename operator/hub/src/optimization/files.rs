@@ -80,6 +80,5 @@ impl Run {
 
 fn write(path: &Path, mut content: impl Read) -> io::Result<()> {
     path.parent().map_or(Ok(()), durable::create_dir)?;
-    let file = durable::private().create(true).write(true).truncate(true).open(path);
-    file.and_then(|mut file| io::copy(&mut content, &mut file)).map(drop).at(path)
+    durable::create(path).and_then(|mut file| io::copy(&mut content, &mut file)).map(drop).at(path)
 }

@@ -67,10 +67,10 @@ impl Run {
     }
 
     /// The event of evidence at this place in the journal.
-    pub fn evidence_event(&self, place: u64) -> io::Result<EvidenceEvent> {
+    pub(super) fn evidence_event(&self, place: u64) -> io::Result<EvidenceEvent> {
         match self.fleet_event(place)? {
             Event::Evidence(event) => Ok(event),
-            _ => Err(io::Error::other("the journal was changed while open")),
+            _ => Err(crate::replay::changed()),
         }
     }
 }

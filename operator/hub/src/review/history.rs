@@ -1,16 +1,16 @@
 //! What an object's runs have found, in `findings/OWNER/REPOSITORY/` beside the runs. This is a stored format.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use agentflow_crds::Lane;
 use agentflow_evidence::{Comparison, Known, Register};
-use serde::de::DeserializeOwned;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::durable::{self, At};
+use crate::durable::{self, At, read_json_if_there as read};
 use crate::{Run, RunId};
 
 /// In a run's directory.
@@ -128,7 +128,7 @@ impl<'a> History<'a> {
         let (lane, sequence, journal_len) =
             (self.run.origin.lane(), self.run.id.sequence, settled.journal_len);
         let (path, open) = (self.path(&lane), &settled.comparison.open);
-        match read::<Baseline>(&path)? {
+        match read::<Baseline<IgnoredAny>>(&path)? {
             Some(last) if (last.sequence, last.journal_len) >= (sequence, journal_len) => return Ok(()),
             None if lane.pull_request.is_some() => self.make_room()?,
             _ => {}
@@ -155,11 +155,4 @@ impl<'a> History<'a> {
 /// A repository's or a branch's name may be a stranger's.
 fn file_name(name: Option<&str>) -> String {
     name.map_or_else(|| "default".into(), |name| hex::encode(&Sha256::digest(name)[..16]))
-}
-
-fn read<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
-    match durable::read_json(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some),
-    }
 }

@@ -18,7 +18,7 @@ pub(crate) use self::history::history_dir;
 use crate::run::Liveness;
 use crate::{Run, RunId, State};
 
-/// A copy, so that the report is of one moment and does not hold the run up.
+/// A snapshot, so that the report is of one moment and does not hold the run up.
 struct Moment {
     evidence: Evidence,
     head: ReportHead,

@@ -1,7 +1,5 @@
 //! Attempts that were taken from the cache.
 
-use std::collections::BTreeMap;
-
 use agentflow_plan::{Event, NodeIx};
 use jiff::Timestamp;
 
@@ -25,17 +23,7 @@ impl State {
 
     /// Its one record stands for its launch too, so that no crash leaves it running.
     pub(super) fn begin_unsent(&mut self, node: NodeIx, at: Timestamp) {
-        let running = Running {
-            attempt: self.progress.attempts(node) + 1,
-            worker: super::HUB,
-            since: at,
-            billing: None,
-            was_refunded: false,
-            replies: BTreeMap::new(),
-            streams: Default::default(),
-            question: crate::blob::Blob::default(),
-        };
-        self.running.insert(node, running);
+        self.running.insert(node, Running::new(self.progress.attempts(node) + 1, super::HUB, at));
         self.progress.apply(Event::Launched(node));
     }
 }

@@ -14,6 +14,13 @@ use crate::record::Answered;
 /// No agent has more calls out at once.
 const REMEMBERED_REPLIES: usize = 128;
 
+/// As JSON, which takes a tenth of the memory.
+#[derive(Clone, Debug)]
+pub(super) struct KeptReply {
+    json: Box<str>,
+    waits: bool,
+}
+
 impl State {
     pub(super) fn apply_to_fleet(
         &mut self,
@@ -58,20 +65,21 @@ impl State {
         });
     }
 
-    pub(super) fn remember(&mut self, graph: &Graph, call: Answered) -> io::Result<()> {
+    pub(super) fn remember(&mut self, graph: &Graph, call: &Answered) -> io::Result<()> {
         if let Some(running) = self.running.get_mut(&find(graph, &call.node)?) {
-            running.replies.insert(call.number, call.reply);
+            let (json, waits) =
+                (serde_json::to_string(&call.reply)?.into(), matches!(call.reply, Reply::Waits(_)));
+            running.replies.insert(call.number, KeptReply { json, waits });
             if running.replies.len() > REMEMBERED_REPLIES {
-                let is_answered = |reply: &Reply| !matches!(reply, Reply::Waits(_));
-                running.replies.extract_if(.., |_, reply| is_answered(reply)).next();
+                running.replies.extract_if(.., |_, reply| !reply.waits).next();
             }
         }
         Ok(())
     }
 
     /// What a running attempt's request with this number has already come to.
-    pub fn reply_to(&self, node: NodeIx, number: u64) -> Option<&Reply> {
-        self.running.get(&node)?.replies.get(&number)
+    pub fn reply_to(&self, node: NodeIx, number: u64) -> Option<Reply> {
+        serde_json::from_str(&self.running.get(&node)?.replies.get(&number)?.json).ok()
     }
 
     /// Whether everything at work is being ended.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use agentflow_crds::{Billing, Budgets, Changes, Phase, Reason, Request};
 use agentflow_evidence::Evidence;
-use agentflow_fleet::{Fleet, Reply};
+use agentflow_fleet::Fleet;
 use agentflow_link::{Stream, Urgency};
 use agentflow_optimizer::Rounds;
 use agentflow_plan::{Event, Forest, Graph, NodeIx};
@@ -108,10 +108,17 @@ pub struct Running {
     /// Whether a cap on it has been raised since.
     was_refunded: bool,
     /// What its latest tool calls came to, by their numbers.
-    replies: BTreeMap<u64, Reply>,
+    replies: BTreeMap<u64, fleet::KeptReply>,
     pub(crate) streams: [Blob; Stream::ALL.len()],
     /// What a gate asks.
     pub(crate) question: Blob,
+}
+
+impl Running {
+    fn new(attempt: u32, worker: u32, since: Timestamp) -> Self {
+        let (replies, streams, question) = Default::default();
+        Self { attempt, worker, since, billing: None, was_refunded: false, replies, streams, question }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -238,19 +245,8 @@ impl State {
                 if attempt != self.progress.attempts(node) + 1 || self.running.contains_key(&node) {
                     return Err(io::Error::other("the attempt is out of order"));
                 }
-                self.running.insert(
-                    node,
-                    Running {
-                        attempt,
-                        worker,
-                        since: at,
-                        billing,
-                        was_refunded: false,
-                        replies: BTreeMap::new(),
-                        streams: Default::default(),
-                        question: Some(launched.prompt).filter(|_| worker == HUB).unwrap_or_default(),
-                    },
-                );
+                let question = Some(launched.prompt).filter(|_| worker == HUB).unwrap_or_default();
+                self.running.insert(node, Running { billing, question, ..Running::new(attempt, worker, at) });
                 self.billing.extend(billing);
                 self.scratchboard.open_for(graph, node);
                 self.progress.apply(Event::Launched(node));
@@ -272,7 +268,7 @@ impl State {
             }
             Record::Fleet { fleet, call } => {
                 self.apply_to_fleet(graph, &fleet, at, extent.start())?;
-                call.map(|call| self.remember(graph, *call)).transpose()?;
+                call.map(|call| self.remember(graph, &call)).transpose()?;
             }
             Record::Optimized { optimized } => self.apply_to_rounds(graph, &optimized)?,
             Record::Exhausted { cap, message } => {
