@@ -50,7 +50,7 @@ impl Anchor {
         let is_long = within.len() + LINES_AROUND > MOST_LINES;
         let ends = (within.len()..=reach.len()).filter(|_| is_long);
         Ok(Self {
-            ends: ends.map(|end| reach[..end].iter().skip(MOST_LINES).fold(0, chained)).collect(),
+            ends: ends.map(|end| reach[..end].iter().skip(MOST_LINES).copied().fold(0, chained)).collect(),
             unique: lines.iter().copied().filter(is_unique).collect(),
             before: above.iter().rev().copied().take(LINES_AROUND).collect(),
             after: below.iter().copied().take(LINES_AROUND).collect(),
@@ -78,7 +78,7 @@ impl Anchor {
     }
 }
 
-fn chained(earlier: u32, line: &u32) -> u32 {
+fn chained(earlier: u32, line: u32) -> u32 {
     digest(&format!("{earlier},{line}"))
 }
 

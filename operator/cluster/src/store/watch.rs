@@ -191,9 +191,8 @@ impl Watcher {
             let is_orphan = |run: &RunId, namespace: &str| {
                 self.covers(namespace) && self.store.known(&run.owner).is_none()
             };
-            super::orphans::sweep(&self.store.0.runs, is_orphan, |owner| {
-                _ = self.changes.send(Change::Object(owner.into()))
-            })
+            let delete = |owner: Resource| _ = self.changes.send(Change::Object(owner.into()));
+            super::orphans::sweep(&self.store.0.runs, is_orphan, delete)
         });
         if let Err(error) = swept.await {
             tracing::warn!(%error, "cannot remove the runs of a deleted object");
