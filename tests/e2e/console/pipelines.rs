@@ -161,7 +161,7 @@ fn a_definition_hides_the_keys_in_addresses_and_arguments_and_saving_it_keeps_th
     let provider = json!({"name": "openai-compatible", "baseUrl": "https://models.test/v1"});
     let node = json!({"id": "a", "agent": "codex", "prompt": "Go.", "mcps": mcps, "provider": provider, "extraArgs": ["-chunter2"]});
     let spec = json!({
-        "suspend": true, "trigger": {}, "nodes": [node],
+        "suspend": true, "trigger": {"schedule": "0 0 1 1 *"}, "budget": {"tokens": 1}, "nodes": [node],
         "workspace": {"git": {"url": "https://hunter2@forge.test/acme/ledger"}},
         "notify": {"url": "https://chat.test/hooks/hunter2", "secretRef": {"name": "notify"}},
     });
