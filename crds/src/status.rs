@@ -17,7 +17,7 @@ pub struct Status {
     pub phase: Phase,
     /// Why it failed, waits or was stopped.
     pub reason: Option<Reason>,
-    /// The same, for people.
+    /// The `reason`, for people.
     pub message: Option<String>,
     /// The run's id.
     pub run: Option<String>,

@@ -111,7 +111,10 @@ fn skip_and_replace_hold_for_a_whole_repository_and_stop_empties_the_queue() {
 #[test]
 fn stop_and_retry_of_one_run_leave_the_others_and_the_queue_alone() {
     let lab = Lab::new();
-    lab.start(gated(&lab, &json!({"webhook": webhook(&lab, json!({"events": ["pull_request", "push"]}))})));
+    let mut spec =
+        gated(&lab, &json!({"webhook": webhook(&lab, json!({"events": ["pull_request", "push"]}))}));
+    spec["inputs"]["commit"]["default"] = "none".into();
+    lab.start(spec.clone());
     let forge = Forge::of(&lab, "pipeline/test");
     forge.accepts(&pull_request("opened", 1, &commit(1)));
     forge.accepts(&pull_request("opened", 2, &commit(2)));
@@ -131,8 +134,13 @@ fn stop_and_retry_of_one_run_leave_the_others_and_the_queue_alone() {
     lab.await_runs(&["1 Completed", "2 Stopped", "3 Stopped", "4 Running"]);
     lab.try_verb("retry test --run 3").expect(1).says(&["was not continued"]);
     lab.try_verb("stop test --run 9").expect(2).says(&["has no run `9`"]);
-    lab.write(&commit(5), "");
-    lab.await_runs(&["1 Completed", "2 Stopped", "3 Stopped", "4 Completed"]);
+    lab.verb("stop test --run 4");
+
+    // The annotation still holds the retry of run 3.
+    spec["trigger"] = Value::Null;
+    lab.start(spec);
+    lab.status_when("the trigger to be gone", |it| it["trigger"].is_null() && it["request"].is_string());
+    lab.await_runs(&["1 Completed", "2 Stopped", "3 Stopped", "4 Stopped"]);
 }
 
 #[test]

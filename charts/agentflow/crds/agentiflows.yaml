@@ -2816,7 +2816,7 @@ spec:
                 description: In a cluster, the namespace and Service of the operator that holds the run's logs and outputs.
                 type: string
               message:
-                description: The same, for people.
+                description: The `reason`, for people.
                 type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
@@ -3040,7 +3040,7 @@ spec:
                     format: date-time
                     type: string
                   nextTick:
-                    description: The next.
+                    description: The schedule's next tick.
                     format: date-time
                     type: string
                   queued:

@@ -1162,7 +1162,7 @@ spec:
                 description: In a cluster, the namespace and Service of the operator that holds the run's logs and outputs.
                 type: string
               message:
-                description: The same, for people.
+                description: The `reason`, for people.
                 type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.

@@ -131,7 +131,7 @@ pub struct TriggerStatus {
     pub queued: usize,
     /// The last tick of the schedule that was dealt with.
     pub last_tick: Option<Time>,
-    /// The next.
+    /// The schedule's next tick.
     pub next_tick: Option<Time>,
     /// Where webhooks go.
     pub webhook: Option<String>,

@@ -121,7 +121,13 @@ fn a_waiting_flow_is_named_by_any_unique_end_and_can_be_stopped_and_given_rounds
     lab.try_verb("stop audit").expect(2).says(&["fits several agentiflows: audit-api, audit-web"]);
     lab.try_verb("delete agentiflow/web").expect(2).says(&["not found"]);
     assert_eq!(lab.verb("budget af/api --rounds 3"), "agentiflow/audit-api has a budget of 3 rounds\n");
-    assert_eq!(lab.verb("stop web"), "agentiflow/audit-web stopped\n");
+    lab.write(
+        "web.json",
+        pipeline("web", json!({"nodes": [{"id": "a", "prompt": gate("never")}]})).to_string(),
+    );
+    lab.verb("apply -f web.json");
+    assert_eq!(lab.verb("stop web"), "pipeline/web stopped\n");
+    assert_eq!(lab.verb("stop t-web"), "agentiflow/audit-web stopped\n");
     assert_eq!(lab.get("audit-w")["status"]["phase"], "Cancelled");
     lab.verb("delete agentiflow/audit-api");
 }
