@@ -28,6 +28,7 @@ mod fixtures;
 mod flows;
 mod forge;
 mod full_disk;
+mod fuzz;
 mod git_server;
 mod github_server;
 mod gitops;
