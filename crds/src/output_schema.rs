@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::error::Error;
 use std::sync::Arc;
 
-use boon::{CompileError, Compiler, SchemaIndex, Schemas, UrlLoader, ValidationError};
+use boon::{CompileError, Compiler, ErrorKind, SchemaIndex, Schemas, UrlLoader, ValidationError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::FreeForm;
 use crate::names::Verdict;
+use crate::{FieldPath, FreeForm, PipelineSpec, Problem};
 
 /// The largest answer that is read as JSON.
 pub const MAX_JSON_BYTES: u64 = 16 << 20;
@@ -63,14 +63,75 @@ impl OutputSchema {
     }
 }
 
+impl PipelineSpec {
+    /// The schemas that go in a circle. A stored run may have one, so they are refused only in new work.
+    pub fn circular_schemas(&self) -> Vec<Problem> {
+        let at = |key| FieldPath::default().key(key);
+        let of_agents = self.agent_defaults.iter().flatten();
+        let defaults =
+            of_agents.map(|(agent, settings)| (at("agentDefaults").key(&agent.to_string()), settings));
+        let defaults =
+            defaults.chain(self.node_defaults.iter().map(|settings| (at("nodeDefaults"), settings)));
+        let defaults = defaults.filter_map(|(path, settings)| Some((path, settings.output_schema.as_ref()?)));
+        let nodes = self.nodes.iter().enumerate();
+        let own = nodes.filter_map(|(at, node)| {
+            node.settings.output_schema.as_ref().map(|it| (FieldPath::node(at), it))
+        });
+        let mut last = None;
+        let unseen = defaults.chain(own).filter(|(_, schema)| last.replace(*schema) != Some(schema));
+        let problem = |(path, schema): (FieldPath, &OutputSchema)| {
+            let message = format!("the `$ref` at `#{}` leads back to itself", circle(schema.value())?);
+            Some(path.key("outputSchema").problem(message))
+        };
+        unseen.filter_map(problem).collect()
+    }
+}
+
+/// The place of a reference that comes back to itself without going down into the value.
+///
+/// The library notices that only while it validates, so each is tried on a value of each type.
+fn circle(schema: Value) -> Option<String> {
+    let (mut pending, mut places) = (vec![(String::new(), &schema)], Vec::new());
+    while let Some((place, value)) = pending.pop() {
+        let below = |step: &str| format!("{place}/{}", step.replace('~', "~0").replace('/', "~1"));
+        pending.extend(value.as_object().into_iter().flatten().map(|(key, it)| (below(key), it)));
+        pending.extend(
+            (0_usize..)
+                .zip(value.as_array().into_iter().flatten())
+                .map(|(at, it)| (below(&at.to_string()), it)),
+        );
+        places.extend(value["$ref"].is_string().then_some(place));
+    }
+    let (mut compiler, mut schemas) = (compiler_of(schema).ok()?, Schemas::new());
+    let samples = [json!(null), json!(true), json!(0), json!(""), json!([]), json!({})];
+    places.into_iter().find(|place| {
+        compiler.compile(&format!("{ADDRESS}#{}", place.replace('%', "%25")), &mut schemas).is_ok_and(
+            |index| {
+                samples
+                    .iter()
+                    .any(|sample| schemas.validate(sample, index).is_err_and(|error| is_circular(&error)))
+            },
+        )
+    })
+}
+
+fn is_circular(error: &ValidationError<'_, '_>) -> bool {
+    matches!(error.kind, ErrorKind::RefCycle { .. }) || error.causes.iter().any(is_circular)
+}
+
+fn compiler_of(schema: Value) -> Result<Compiler, String> {
+    let mut compiler = Compiler::new();
+    compiler.use_loader(Box::new(NoFetching));
+    compiler.enable_format_assertions();
+    compiler.add_resource(ADDRESS, schema).map_err(flaw)?;
+    Ok(compiler)
+}
+
 impl Validator {
     /// The error says what is wrong with `schema`.
     pub fn new(schema: Value) -> Result<Self, String> {
-        let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
-        compiler.use_loader(Box::new(NoFetching));
-        compiler.enable_format_assertions();
-        compiler.add_resource(ADDRESS, schema).map_err(flaw)?;
-        let index = compiler.compile(ADDRESS, &mut schemas).map_err(flaw)?;
+        let mut schemas = Schemas::new();
+        let index = compiler_of(schema)?.compile(ADDRESS, &mut schemas).map_err(flaw)?;
         Ok(Self(schemas, index))
     }
 
@@ -124,8 +185,6 @@ fn unfenced(text: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn schema(value: Value) -> OutputSchema {
@@ -184,6 +243,20 @@ mod tests {
             let said = schema(value).check().unwrap_err();
             assert!(said.contains(words), "{said}");
         }
-        assert!(schema(json!({"$ref": "#"})).judge(b"1").unwrap_err().contains("cycle"));
+    }
+
+    #[test]
+    fn a_reference_may_come_back_only_through_a_part_of_the_value() {
+        let to = |place: &str| json!({"$ref": place});
+        assert_eq!(circle(to("#")).as_deref(), Some(""));
+        for circular in [
+            json!({"anyOf": [{"type": "string"}, to("#")]}),
+            json!({"type": "object", "allOf": [to("#")]}),
+            json!({"properties": {"a/b %": to("#/properties/a~1b%20%25")}}),
+            json!({"items": to("#/$defs/a"), "$defs": {"a": to("#b"), "b": {"$anchor": "b", "$ref": "#/$defs/a"}}}),
+        ] {
+            assert!(circle(circular.clone()).is_some(), "{circular}");
+        }
+        assert_eq!(circle(json!({"items": to("#"), "properties": {"$ref": to("#")}})), None);
     }
 }

@@ -25,7 +25,7 @@ pub struct Workers {
 
 impl Workers {
     /// The most Pods that share a run.
-    pub const MAX_REPLICAS: u32 = 64;
+    pub(crate) const MAX_REPLICAS: u32 = 64;
 }
 
 /// What a worker's Pod is like. Absent fields come from the operator's defaults.

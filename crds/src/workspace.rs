@@ -25,7 +25,7 @@ pub struct Workspace {
 
 impl Workspace {
     /// `trust`, or its default.
-    pub fn is_trusted(&self) -> bool {
+    pub(crate) fn is_trusted(&self) -> bool {
         self.trust.map_or(self.git.is_none(), |trust| trust == Trust::Trusted)
     }
 }

@@ -70,6 +70,15 @@ nodes:
 }
 
 #[test]
+fn a_schema_that_goes_in_a_circle_is_refused_before_anything_runs() {
+    let lab = Lab::new();
+    lab.write("p.yaml", "name: p\nnodes:\n- {id: a, agent: shell, prompt: x, output_schema: {$ref: '#'}}");
+    lab.exec("run p.yaml")
+        .expect(2)
+        .says(&["p.yaml:3: nodes[0].output_schema: the `$ref` at `#` leads back"]);
+}
+
+#[test]
 fn missing_empty_and_endless_files_are_refused() {
     let lab = Lab::new();
     lab.write("empty.yaml", "# nothing\n");

@@ -48,6 +48,5 @@ fn needs_quotes(text: &str) -> bool {
     !(is_text(Dialect::Resource) && is_text(Dialect::Plain))
         || is_figures
         || matches!(text, "<<" | "=")
-        // Line breaks to YAML 1.1 alone.
-        || text.contains(['\u{85}', '\u{2028}', '\u{2029}'])
+        || text.contains(super::text::OLD_BREAKS)
 }

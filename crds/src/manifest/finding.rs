@@ -32,7 +32,8 @@ impl fmt::Display for Finding {
         let separator = if field.is_empty() { "" } else { ": " };
         // Keys and names come from the file, and must neither break the line nor steer a terminal.
         format!("{origin}:{line}: {field}{separator}{message}").chars().try_for_each(|c| {
-            if c.is_control() { write!(f, "{}", c.escape_default()) } else { f.write_char(c) }
+            let is_hidden = c.is_control() || (c.is_whitespace() && c != ' ');
+            if is_hidden { write!(f, "{}", c.escape_default()) } else { f.write_char(c) }
         })
     }
 }

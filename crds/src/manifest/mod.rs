@@ -16,11 +16,13 @@ mod schema;
 mod shape;
 #[cfg(test)]
 pub(crate) mod tests;
+mod text;
 mod toml;
 mod tree;
 mod walk;
 mod yaml;
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -29,6 +31,7 @@ pub use finding::Finding;
 pub use other::read_as;
 pub use pool::{read_agent, read_profile};
 pub use schema::schema;
+pub use text::as_typed;
 
 use self::finding::{Faults, Source};
 use self::tree::{Data, Item, Unreadable};
@@ -40,9 +43,9 @@ pub const MAX_BYTES: usize = 16 << 20;
 /// How deeply lists and maps may nest.
 pub const MAX_DEPTH: usize = 64;
 /// How many values the anchors and aliases of one file may copy.
-pub const MAX_ALIASED_VALUES: usize = 2_000_000;
+const MAX_ALIASED_VALUES: usize = 2_000_000;
 /// How much text the anchors and aliases of one file may copy, in bytes.
-pub const MAX_ALIASED_BYTES: usize = 64 << 20;
+const MAX_ALIASED_BYTES: usize = 64 << 20;
 
 /// Whose rules a document follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,35 +123,37 @@ pub fn read(origin: &str, bytes: &[u8]) -> Vec<Document> {
     let mut roots = Vec::new();
     let outcome = parse(&origin, bytes, &mut roots);
     let objects = roots.into_iter().flat_map(object::unlisted).filter(|root| !root.is_null());
-    let documents = objects.map(|root| Document::new(&origin, root));
-    documents.chain(outcome.err().map(|fault| Document::unreadable(&origin, fault))).collect()
+    let mut documents: Vec<_> = objects.map(|root| Document::new(&origin, root)).collect();
+    let fault = match outcome {
+        Ok(Some(yaml)) if documents.iter().any(|it| it.source.dialect == Dialect::Resource) => {
+            text::misread_by_kubectl(bytes, &yaml)
+        }
+        outcome => outcome.err(),
+    };
+    documents.extend(fault.map(|fault| Document::unreadable(&origin, fault)));
+    documents
 }
 
-fn parse(origin: &str, bytes: &[u8], roots: &mut Vec<Item>) -> Result<(), Unreadable> {
-    let text = decode(bytes)?;
-    if !text.trim_start().starts_with(['{', '[']) {
-        return yaml::parse(text, roots);
-    }
-    // JSON is not quite YAML, and YAML's flow style looks like JSON.
-    let Err(json_fault) = json::parse(text, roots) else { return Ok(()) };
+/// Returns the text, if it is YAML.
+fn parse<'a>(
+    origin: &str,
+    bytes: &'a [u8],
+    roots: &mut Vec<Item>,
+) -> Result<Option<Cow<'a, str>>, Unreadable> {
+    let mut text = text::decode(bytes)?;
     let is_named_json = Path::new(origin).extension().is_some_and(|extension| extension == "json");
+    // JSON is not quite YAML, and YAML's flow style looks like JSON.
+    let may_be_json = is_named_json || text.trim_start().starts_with(['{', '[']);
+    let json_fault = match may_be_json.then(|| json::parse(&text, roots)) {
+        Some(Ok(())) => return Ok(None),
+        tried => tried.and_then(Result::err),
+    };
     roots.clear();
-    yaml::parse(text, roots)
-        .map_err(|fault| if is_named_json || json_fault.line > fault.line { json_fault } else { fault })
-}
-
-fn decode(bytes: &[u8]) -> Result<&str, Unreadable> {
-    if bytes.len() > MAX_BYTES {
-        return Err(Unreadable::new(
-            1,
-            format!("the file is larger than the limit of {} MiB", MAX_BYTES >> 20),
-        ));
+    // As kubectl does, so that a block at the end of a file has its last line break.
+    if !text.ends_with('\n') {
+        text.to_mut().push('\n');
     }
-    let at = |offset, message| Unreadable::new(bytes[..offset].split(|&byte| byte == b'\n').count(), message);
-    let text =
-        str::from_utf8(bytes).map_err(|error| at(error.valid_up_to(), "the file is not UTF-8 text"))?;
-    match text.find('\0') {
-        Some(offset) => Err(at(offset, "the file holds a NUL character, so it is not UTF-8 text")),
-        None => Ok(text.strip_prefix('\u{feff}').unwrap_or(text)),
-    }
+    let Err(fault) = yaml::parse(&text, roots) else { return Ok(Some(text)) };
+    let fault = json_fault.filter(|json| is_named_json || json.line > fault.line).unwrap_or(fault);
+    Err(text::with_hint(fault, &text))
 }

@@ -104,9 +104,13 @@ pub(super) fn unlisted(mut root: Item) -> Vec<Item> {
     if let Data::Map(entries) = &mut root.data
         && let [items] =
             &mut entries.iter_mut().filter(|entry| &*entry.key == "items").collect::<Vec<_>>()[..]
-        && let (true, Data::List(items)) = (is_list, &mut items.value.data)
+        && is_list
     {
-        return std::mem::take(items).into();
+        if items.value.is_null() {
+            return Vec::new();
+        } else if let Data::List(items) = &mut items.value.data {
+            return std::mem::take(items).into();
+        }
     }
     vec![root]
 }

@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::other::{only_document, read_tree};
+use super::text::decode;
 use super::tree::{Data, Entry, Item, Unreadable};
-use super::{Dialect, Finding, decode, toml};
+use super::{Dialect, Finding, toml};
 use crate::check::Report;
 use crate::flow::{AgentDefinition, Profile};
 
@@ -15,9 +16,10 @@ const FENCE: &str = "---";
 
 /// Reads Markdown with YAML front matter as an agent, which must be called `name` if that is given.
 pub fn read_agent(origin: &str, bytes: &[u8], name: Option<&str>) -> Result<AgentDefinition, Vec<Finding>> {
-    let mut prompt = "";
-    let root = decode(bytes).and_then(front_matter).and_then(|(head, body)| {
-        prompt = body.trim();
+    let mut prompt = String::new();
+    let root = decode(bytes).and_then(|text| {
+        let (head, body) = front_matter(&text)?;
+        prompt = body.trim().into();
         only_document("front matter", head.as_bytes()).map(without_shorthands)
     });
     let agent: AgentDefinition = read_tree(origin, root, Dialect::Resource, |agent: &AgentDefinition| {
@@ -28,12 +30,12 @@ pub fn read_agent(origin: &str, bytes: &[u8], name: Option<&str>) -> Result<Agen
         agent.check(report);
         problems
     })?;
-    Ok(AgentDefinition { prompt: (!prompt.is_empty()).then(|| prompt.into()), ..agent })
+    Ok(AgentDefinition { prompt: (!prompt.is_empty()).then_some(prompt), ..agent })
 }
 
 /// The front matter with its opening line, so that line numbers stay true, and the text below it.
 fn front_matter(text: &str) -> Result<(&str, &str), Unreadable> {
-    let mut lines = text.split_inclusive(['\n', '\r']);
+    let mut lines = text.split_inclusive('\n');
     let Some(mut end) = lines.next().filter(|line| line.trim_end() == FENCE).map(str::len) else {
         return Err(Unreadable::new(1, "an agent file must start with `---` and its front matter"));
     };
@@ -87,7 +89,11 @@ struct Bundle {
 /// Reads the profile `id` from TOML, if `origin` ends so, or else from YAML. Keys are in snake case.
 pub fn read_profile(origin: &str, bytes: &[u8], id: &str) -> Result<Profile, Vec<Finding>> {
     let is_toml = Path::new(origin).extension().is_some_and(|extension| extension == "toml");
-    let root = if is_toml { decode(bytes).and_then(toml::parse) } else { only_document(origin, bytes) };
+    let root = if is_toml {
+        decode(bytes).and_then(|text| toml::parse(&text))
+    } else {
+        only_document(origin, bytes)
+    };
     let file = read_tree(origin, root, Dialect::Plain, |ProfileFile { profile, .. }| {
         let mut problems = Vec::new();
         let report = &mut Report::new(&mut problems);

@@ -73,7 +73,10 @@ pub(super) fn kubectl_alters(entry: &Entry) -> bool {
         && match Reading::bare(key, Dialect::Resource) {
             Reading::Text(_) => false,
             Reading::Bool(value) => value.to_string() != key,
-            Reading::Number(number) => number.to_string().trim_end_matches(".0") != key,
+            // A fraction goes through 32 bits.
+            Reading::Number(number) => {
+                number.to_string() != key || (!number.is_i64() && key.len() > 6) || key.ends_with(".0")
+            }
             _ => true,
         }
 }
@@ -90,6 +93,7 @@ fn number(text: &str, dialect: Dialect) -> Option<Reading<'static>> {
     let is_padded = digits.len() > 1 && digits.starts_with('0') && is_digits(&digits);
     let magnitude = match dialect {
         Dialect::Resource if is_padded => return Some(Reading::Padded),
+        Dialect::Resource if text.starts_with('.') && text[1..].split('_').any(str::is_empty) => return None,
         Dialect::Resource => go_number(&digits.to_ascii_lowercase())?,
         Dialect::Plain if is_padded => integer(&digits, 8)?,
         Dialect::Plain if text.starts_with("-.") || text.starts_with("+.") => return None,

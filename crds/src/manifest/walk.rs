@@ -46,6 +46,10 @@ impl<'t> Walk<'t> {
         self.source.dialect == Dialect::Plain
     }
 
+    fn is_in_schema(&self) -> bool {
+        self.path.0.iter().any(|step| step.is("outputSchema") || step.is("output_schema"))
+    }
+
     pub(super) fn fault<T>(&mut self, item: &Item, message: impl Into<String>) -> Option<T> {
         self.faults.add(item.line, &self.path, message.into());
         None
@@ -79,8 +83,13 @@ impl<'t> Walk<'t> {
             }
             (Shape::List { item: each, .. }, Data::List(items)) => Some(self.list(items, each).into()),
             (Shape::Any, Data::List(items)) => Some(self.list(items, shape).into()),
-            _ => scalar(item, shape, self.source.dialect)
-                .map_or_else(|message| self.fault(item, message), Some),
+            _ => match scalar(item, shape, self.source.dialect) {
+                // A schema's bound may be rounded.
+                Ok(value) if value.is_u64() && !value.is_i64() && !self.is_in_schema() => {
+                    self.fault(item, "is a number that a cluster would round; put it in quotes")
+                }
+                read => read.map_or_else(|message| self.fault(item, message), Some),
+            },
         }
     }
 
@@ -109,6 +118,9 @@ impl<'t> Walk<'t> {
             self.at(Step::Key(entry.key.to_string()), |walk| {
                 let flaw = match walk.source.dialect {
                     _ if !seen.insert(&entry.key) => Some("is given more than once"),
+                    _ if entry.is_bare && entry.key.contains(':') && entry.value.is_null() => {
+                        Some("has no value; put a space after the colon")
+                    }
                     Dialect::Resource if kubectl_alters(entry) => {
                         Some("kubectl does not read this key as text; put it in quotes")
                     }
@@ -130,7 +142,7 @@ impl<'t> Walk<'t> {
         self.each_entry(item, |walk, entry| {
             if walk.is_plain() || !entry.value.is_null() {
                 values.extend(walk.value(&entry.value, shape).map(|value| (entry.key.to_string(), value)));
-            } else if &*entry.key != "default" && walk.path.0.iter().any(|step| step.is("outputSchema")) {
+            } else if &*entry.key != "default" && walk.is_in_schema() {
                 walk.fault::<()>(&entry.value, NULL_IN_SCHEMA);
             }
         });

@@ -9,12 +9,8 @@ use super::{MAX_ALIASED_BYTES, MAX_ALIASED_VALUES, MAX_DEPTH};
 
 /// Adds each of the documents in `text` to `roots`.
 pub(super) fn parse(text: &str, roots: &mut Vec<Item>) -> Result<(), Unreadable> {
-    let mut builder = Builder {
-        events: Parser::new_from_str(text),
-        abrupt_end: abrupt_end(text),
-        anchors: HashMap::new(),
-        copied: Copied::default(),
-    };
+    let mut builder =
+        Builder { events: Parser::new_from_str(text), anchors: HashMap::new(), copied: Copied::default() };
     loop {
         match builder.next()? {
             (Event::StreamEnd, _) => return Ok(()),
@@ -24,15 +20,8 @@ pub(super) fn parse(text: &str, roots: &mut Vec<Item>) -> Result<(), Unreadable>
     }
 }
 
-/// The line and column at which `text` ends, if that is in the middle of a line.
-fn abrupt_end(text: &str) -> Option<(usize, usize)> {
-    let last = text.rsplit('\n').next().filter(|last| !last.trim().is_empty())?;
-    Some((text.lines().count(), last.chars().count()))
-}
-
 struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
-    abrupt_end: Option<(usize, usize)>,
     anchors: HashMap<usize, Item>,
     copied: Copied,
 }
@@ -54,7 +43,7 @@ impl<'a> Builder<'a> {
         let fail = |message: String| Unreadable::new(line, message);
         let (data, anchor, tag) = match event {
             Event::Scalar(text, style, anchor, tag) => {
-                (self.scalar(&text, style, tag.as_deref(), span), anchor, tag)
+                (scalar(&text, style, tag.as_deref(), span), anchor, tag)
             }
             Event::SequenceStart(..) | Event::MappingStart(..) if depth == MAX_DEPTH => {
                 return Err(fail(too_deep()));
@@ -80,22 +69,6 @@ impl<'a> Builder<'a> {
             self.anchors.insert(anchor, item.clone());
         }
         Ok(item)
-    }
-
-    fn scalar(&self, mut text: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Data {
-        let is_block = matches!(style, ScalarStyle::Literal | ScalarStyle::Folded);
-        // The parser ends a block with a line break even where the file has none. kubectl and PyYAML do not.
-        if is_block && self.abrupt_end == Some((span.end.line(), span.end.col())) {
-            text = text.strip_suffix('\n').unwrap_or(text);
-        }
-        match (style, tag) {
-            (ScalarStyle::Literal, _) => {
-                Data::Block { text: text.into(), first_line: line_number(span.start.line() + 1) }
-            }
-            (ScalarStyle::Plain, None) => Data::Bare(text.into()),
-            (_, Some(tag)) if tag.is_yaml_core_schema() && tag.suffix != "str" => Data::Bare(text.into()),
-            _ => Data::Text(text.into()),
-        }
     }
 
     fn list(&mut self, depth: usize) -> Result<Data, Unreadable> {
@@ -131,6 +104,17 @@ impl<'a> Builder<'a> {
             };
             entries.push(Entry { key, is_bare, is_contested: false, value });
         }
+    }
+}
+
+fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Data {
+    match (style, tag) {
+        (ScalarStyle::Literal, _) => {
+            Data::Block { text: text.into(), first_line: line_number(span.start.line() + 1) }
+        }
+        (ScalarStyle::Plain, None) => Data::Bare(text.into()),
+        (_, Some(tag)) if tag.is_yaml_core_schema() && tag.suffix != "str" => Data::Bare(text.into()),
+        _ => Data::Text(text.into()),
     }
 }
 

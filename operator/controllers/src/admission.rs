@@ -34,6 +34,7 @@ pub fn graph_of(object: &Resource, catalog: &Catalog) -> Result<Arc<Graph>, Vec<
     }
     problems.extend(built.iter().flat_map(|graph| crate::posting::shared_secrets(graph)));
     problems.extend(built.iter().flat_map(|graph| crate::unattended::problems(object, graph)));
+    problems.extend(built.iter().flat_map(|graph| in_parts(graph, |part| part.spec().circular_schemas())));
     if problems.is_empty() { built } else { Err(distinct(problems)) }
 }
 

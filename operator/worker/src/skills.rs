@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use agentflow_crds::manifest::as_typed;
 use bytes::Bytes;
 
 use crate::attempt::Attempt;
@@ -64,7 +65,7 @@ impl Shelf {
             self.suspect.open(path).and_then(read).map_err(unreadable)?,
             std::path::absolute(path).map_err(unreadable)?,
         );
-        Ok(format!("# Skill {name} ({})\n\n{}\n\n", path.display(), text.trim()))
+        Ok(format!("# Skill {name} ({})\n\n{}\n\n", path.display(), as_typed(&text).trim()))
     }
 }
 
@@ -110,7 +111,7 @@ mod tests {
         let at = |path| root.path().join(path);
         for file in ["work/a.b.md", "work/skills/a.b", "work/skills/c/SKILL.md", "own/d.md"] {
             fs::create_dir_all(at(file).parent().unwrap()).unwrap();
-            fs::write(at(file), format!("{{{{ text }}}} of {file}\n")).unwrap();
+            fs::write(at(file), format!("\u{feff}{{{{ text }}}} of {file}\r\n")).unwrap();
         }
         for (link, target) in [("work/out", "own"), ("own/in.md", "work/a.b.md"), ("own/round", "work/out")] {
             symlink(at(target), at(link)).unwrap();

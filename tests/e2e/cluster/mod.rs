@@ -17,6 +17,7 @@ mod installation;
 mod limits;
 mod link;
 mod outages;
+mod reading;
 mod restarts;
 mod tenant;
 mod workers;

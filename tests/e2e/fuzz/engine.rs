@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
+use crate::fixtures::contents;
+
 /// What became of an input, in a few words, or else the promise that it broke. A first line tells faults apart.
 pub(super) type Verdict = Result<String, String>;
 
@@ -91,8 +93,12 @@ fn shrink(target: &mut impl FnMut(&[u8]) -> Verdict, mut input: Vec<u8>, fault: 
 /// Tries the seeds, and then always the same `cases` mutations of them.
 ///
 /// With `FUZZ_SECONDS` it tries new ones for that long instead, and builds on each that has a new outcome.
+/// `FUZZ_CORPUS` names a directory of more seeds, such as a coverage-guided fuzzer has kept.
 pub(super) fn fuzz(mut corpus: Vec<Vec<u8>>, cases: usize, mut target: impl FnMut(&[u8]) -> Verdict) {
     let patience = std::env::var("FUZZ_SECONDS").ok().map(|it| Duration::from_secs(it.parse().unwrap()));
+    corpus.extend(
+        std::env::var_os("FUZZ_CORPUS").into_iter().flat_map(|dir| contents(dir.as_ref()).into_values()),
+    );
     let (mut random, seeds) = (patience.map_or(Rng::with_seed(1), |_| Rng::new()), corpus.len());
     let (mut outcomes, mut faults, began) = (HashSet::new(), BTreeMap::new(), Instant::now());
     let (mut count, mut slowest) = (0, (Duration::ZERO, Vec::new()));
@@ -106,12 +112,19 @@ pub(super) fn fuzz(mut corpus: Vec<Vec<u8>>, cases: usize, mut target: impl FnMu
         let verdict = judge(&mut target, &input);
         (count, slowest) = (count + 1, slowest.max((started.elapsed(), input.clone())));
         match verdict {
-            Ok(outcome) => corpus.extend((outcomes.insert(gist(&outcome)) && patience.is_some()).then_some(input)),
+            Ok(outcome) => {
+                corpus.extend((outcomes.insert(gist(&outcome)) && patience.is_some()).then_some(input))
+            }
             Err(fault) => _ = faults.entry(gist(&fault)).or_insert(input),
         }
     }
     let shown = |input: &[u8]| format!("{:?}", String::from_utf8_lossy(input));
-    eprintln!("{count} inputs, {} outcomes; {:.1?} for {:.300}", outcomes.len(), slowest.0, shown(&slowest.1));
+    eprintln!(
+        "{count} inputs, {} outcomes; {:.1?} for {:.300}",
+        outcomes.len(),
+        slowest.0,
+        shown(&slowest.1)
+    );
     let faults = faults.into_iter().map(|(fault, input)| {
         let input = shrink(&mut target, input, &fault);
         format!("{}\n  {}\n", shown(&input), judge(&mut target, &input).err().unwrap_or(fault))

@@ -47,7 +47,11 @@ fn plan(object: &Resource) -> Result<(), String> {
 fn manifest(input: &[u8]) -> Verdict {
     let objects = read(input);
     if let Some(text) = str::from_utf8(input).ok().filter(|it| !it.contains(['\r', '\u{feff}'])) {
-        same("a BOM and CRLF change it", &objects.as_ref().ok(), &read(as_windows_saves(text)).as_ref().ok())?;
+        same(
+            "a BOM and CRLF change it",
+            &objects.as_ref().ok(),
+            &read(as_windows_saves(text)).as_ref().ok(),
+        )?;
     }
     if let (Ok(objects), Ok(text)) = (&objects, str::from_utf8(input))
         && let Some(json) = text.starts_with("apiVersion").then(|| through_libyaml(text)).flatten()
@@ -71,7 +75,8 @@ fn manifest(input: &[u8]) -> Verdict {
 fn a_manifest_means_the_same_when_converted_saved_anew_or_read_by_libyaml() {
     let recipe = ["kinds.yaml", "local.yaml"].map(|name| Fixture::new("recipe").read(name)).join("---\n");
     let documents = recipe.split("---\n").filter_map(|it| Some(it[it.find("apiVersion")?..].into()));
-    let plain = contents(&repo_root().join("tests/cases")).into_iter().filter(|it| !it.0.contains("expected"));
+    let plain =
+        contents(&repo_root().join("tests/cases")).into_iter().filter(|it| !it.0.contains("expected"));
     let own = std::iter::repeat_n(seeds(include_str!("seeds/manifests.txt")), 6).flatten();
     fuzz(own.chain(documents).chain(plain.map(|it| it.1)).collect(), 500, manifest);
 }

@@ -14,19 +14,26 @@ const HARMLESS: &str = "é";
 const HOSTILE: [&str; 2] = ["a[$(echo R'A'N >&2)]", "\nE\n'\"\"';echo R'A'N >&2;`echo R'A'N >&2`\n"];
 
 /// The script with `value` in each place, or 7 where that takes only an integer. `None` if a place is refused.
-fn filled<'a>(language: Language, script: &str, value: &'a str) -> Result<Option<(Vec<u8>, Vec<&'a str>)>, String> {
+fn filled<'a>(
+    language: Language,
+    script: &str,
+    value: &'a str,
+) -> Result<Option<(Vec<u8>, Vec<&'a str>)>, String> {
     let mut values = vec![value; script.matches('§').count()];
     loop {
         let given = values.iter().map(|it| Piece::Value(it.as_bytes()));
         let pieces = script.split('§').zip(given.map(Some).chain([None]));
-        let pieces: Vec<_> = pieces.flat_map(|(code, value)| [Some(Piece::Code(code)), value]).flatten().collect();
+        let pieces: Vec<_> =
+            pieces.flat_map(|(code, value)| [Some(Piece::Code(code)), value]).flatten().collect();
         match (assemble(language, &pieces), check(language, &pieces).first()) {
             (Ok(program), None) => return Ok(Some((program, values))),
             (Err(error), None) => match error.piece.map(|piece| &mut values[piece / 2]) {
                 Some(value) if *value != "7" => *value = "7",
                 _ => return Ok(None),
             },
-            (made, refusal) => return same("`validate` and a run disagree", &made.err().as_ref(), &refusal).map(|()| None),
+            (made, refusal) => {
+                return same("`validate` and a run disagree", &made.err().as_ref(), &refusal).map(|()| None);
+            }
         }
     }
 }
@@ -49,16 +56,20 @@ fn is_self_aware(script: &str) -> bool {
         let mut words = command.split_whitespace().filter(|word| !word.starts_with(['-', '+']));
         words.next_back().is_some_and(|last| ["declare", "export", "local", "set", "time"].contains(&last))
     };
-    ["$$", "${$", "$!", "${!}", "$_", "${_", "-p", "-f", "& ", "&\n", "coproc", "<("].iter().any(|it| script.contains(it))
+    ["$$", "${$", "$!", "${!}", "$_", "${_", "-p", "-f", "& ", "&\n", "coproc", "<("]
+        .iter()
+        .any(|it| script.contains(it))
         || script.split([';', '\n', '|', '&', '(', ')', '`', '<', '#']).any(lists)
 }
 
 fn shell(input: &[u8]) -> Verdict {
     let Ok(script) = str::from_utf8(input) else { return Ok("no text".into()) };
-    let Some((program, values)) = filled(Language::Shell, script, HARMLESS)?.filter(|it| !it.1.is_empty()) else {
+    let Some((program, values)) = filled(Language::Shell, script, HARMLESS)?.filter(|it| !it.1.is_empty())
+    else {
         return Ok("refused".into());
     };
-    let pasted: String = script.split('§').zip(values.into_iter().chain([""])).flat_map(<[_; 2]>::from).collect();
+    let pasted: String =
+        script.split('§').zip(values.into_iter().chain([""])).flat_map(<[_; 2]>::from).collect();
     let Some((wanted, _)) = bash(pasted.as_bytes()).filter(|it| it.1.is_empty()) else {
         return Ok("fails by itself".into());
     };
@@ -69,7 +80,11 @@ fn shell(input: &[u8]) -> Verdict {
         let errors = filled(Language::Shell, script, value)?.and_then(|(program, _)| bash(&program));
         same("a value has run", &errors.is_some_and(|it| it.1.contains("RAN")), &false)?;
     }
-    Ok(script.split(char::is_alphanumeric).flat_map(str::bytes).map(|it| char::from(b'a' + it % 26)).collect())
+    Ok(script
+        .split(char::is_alphanumeric)
+        .flat_map(str::bytes)
+        .map(|it| char::from(b'a' + it % 26))
+        .collect())
 }
 
 #[test]
@@ -80,13 +95,17 @@ fn a_value_changes_no_shell_script_and_never_runs() {
 #[test]
 fn a_value_is_a_constant_in_the_python_that_was_written() {
     let mut python = Command::new("python3");
-    python.args(["-Wignore", "-c", include_str!("same_tree.py")]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    python
+        .args(["-Wignore", "-c", include_str!("same_tree.py")])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
     let mut python = python.spawn().unwrap();
     let mut answers = BufReader::new(python.stdout.take().unwrap()).lines();
     fuzz(seeds(include_str!("seeds/python.txt")), 2000, |input| {
         let Ok(script) = str::from_utf8(input) else { return Ok("no text".into()) };
         let value = "'\"\"\"\\\n#{0}%s é";
-        let Some((program, values)) = filled(Language::Python, script, value)?.filter(|it| !it.1.is_empty()) else {
+        let Some((program, values)) = filled(Language::Python, script, value)?.filter(|it| !it.1.is_empty())
+        else {
             return Ok("refused".into());
         };
         let question = json!([script, values, String::from_utf8_lossy(&program)]);

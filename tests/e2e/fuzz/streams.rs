@@ -97,7 +97,8 @@ fn events(input: &[u8]) -> Verdict {
     let mut outcome = Vec::new();
     for agent in [Agent::Builtin, Agent::Codex, Agent::Claude, Agent::Pi, Agent::Kimi] {
         let whole = report(agent, input, Remains::default()).unwrap();
-        let in_parts = report(agent, BufReader::with_capacity(part_size(input), &noisy[..]), Remains::default());
+        let in_parts =
+            report(agent, BufReader::with_capacity(part_size(input), &noisy[..]), Remains::default());
         same("parts and other lines change the report", &whole, &in_parts.unwrap())?;
         let is_traced = lines().flat_map(|line| trace(agent, line)).count() > 1;
         outcome.push((whole.error.is_some(), whole.usage.is_some(), is_traced));
@@ -126,11 +127,16 @@ fn webhook(input: &[u8]) -> Verdict {
     let Some((event, body)) = str::from_utf8(input).ok().and_then(|it| it.split_once('\n')) else {
         return Ok("no text".into());
     };
-    let form = format!("payload={}", body.bytes().map(|it| format!("%{it:02x}")).collect::<Vec<_>>().concat());
+    let form =
+        format!("payload={}", body.bytes().map(|it| format!("%{it:02x}")).collect::<Vec<_>>().concat());
     let read = notice(event, body, body);
     same("a form is read differently", &read, &notice(event, &form, &form))?;
     same("another body's signature passes", &notice(event, body, &form).is_ok(), &false)?;
-    same("git could take a base for an option", &read.iter().any(|it| it.contains("base: Some(\"-")), &false)?;
+    same(
+        "git could take a base for an option",
+        &read.iter().any(|it| it.contains("base: Some(\"-")),
+        &false,
+    )?;
     Ok(read.err().unwrap_or_default())
 }
 

@@ -52,12 +52,44 @@ fn flow_style_is_not_taken_for_json() {
 }
 
 #[test]
-fn a_block_ends_as_it_does_in_the_file() {
+fn a_block_ends_with_a_line_break_even_if_the_file_does_not() {
     let start = "name: p\nnodes:\n- id: a\n  prompt: |\n    é\n    b";
-    for (end, prompt) in [("", "é\nb"), ("\n", "é\nb\n"), ("\n  agent: shell", "é\nb\n"), ("\n# c", "é\nb\n")]
-    {
-        assert_eq!(spec(&format!("{start}{end}"))["nodes"][0]["prompt"], prompt, "{end:?}");
+    for end in ["", "\n", "\r", "\r\r\n", "\n  agent: shell", "\n# c"] {
+        assert_eq!(spec(&format!("{start}{end}"))["nodes"][0]["prompt"], "é\nb\n", "{end:?}");
     }
+}
+
+#[test]
+fn refuses_what_kubectl_would_silently_read_otherwise() {
+    let with = |value: &str| {
+        pipeline(&format!("nodes: [{{id: a, agent: shell, prompt: p, fanout: {{values: [{value}]}}}}]"))
+    };
+    for (text, words) in [
+        (with("'a\u{2028} b'"), "takes U+2028 for a line break"),
+        (format!("{0}...\n# next\n{0}", with("1")), "drops a document after `...`"),
+        (format!("{0}---\n{0}", with("1")).replace('\n', "\r"), "only a carriage return"),
+        (with("18446744073709551615"), "a cluster would round"),
+        (with("{0.1234567891: a}"), "does not read this key as text"),
+        (with("{a:1}"), "put a space after the colon"),
+    ] {
+        assert_findings(&findings(text), &[words]);
+    }
+    let bound = "agent: shell, output_schema: {maximum: 18446744073709551615}, description: 'a\u{2028}b'";
+    for text in [
+        format!("{0}...\n---\n{0}...\n", with("{1.5: a}")),
+        plain_file("", bound),
+        "kind: List\nitems:".into(),
+    ] {
+        assert_findings(&findings(text), &[]);
+    }
+}
+
+#[test]
+fn names_what_cannot_be_seen() {
+    assert_findings(&findings("name: p\nconcurrency:\u{a0}1\nnodes: []"), &["line 2 has a no-break space"]);
+    assert_findings(&findings(plain_file("\u{a0}x: 1", "agent: shell")), &["\\u{a0}x: unknown key"]);
+    let commented = read("p.json", b"// note\n{\"a\": 1,\n\"b\": 2}").remove(0).findings(Vec::new());
+    assert!(commented[0].to_string().starts_with("p.json:1: not valid JSON"), "{commented:?}");
 }
 
 #[test]
