@@ -11,8 +11,6 @@ const WITH_VALUE: [&str; 17] = [
     "--pids-limit", "--shm-size", "--ulimit", "--label", "--hostname", "--platform", "--pull", "--log-driver",
     "--log-opt", "--stop-signal", "--stop-timeout",
 ];
-const NO_LOG: &str =
-    "is not supported: a container's stdout is its link to the worker, and the run keeps the output";
 
 /// Each field is the option of that name. Sizes are in bytes.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,6 +36,8 @@ pub struct DockerOptions {
     pub pull: Pull,
     pub stop_signal: Option<String>,
     pub stop_timeout: Option<i64>,
+    pub log_driver: Option<String>,
+    pub log_options: BTreeMap<String, String>,
 }
 
 /// When an image is pulled.
@@ -53,8 +53,8 @@ pub enum Pull {
     Never,
 }
 
-/// A target's `engine`. Both are spoken to in Docker's API, and differ in where their socket is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
+/// A target's `engine`. All are spoken to in Docker's API, and differ in where their socket is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum ContainerEngine {
     /// Docker.
@@ -62,6 +62,9 @@ pub enum ContainerEngine {
     Docker,
     /// Podman's API service.
     Podman,
+    /// Whichever this client says that it uses.
+    #[strum(default)]
+    Client(String),
 }
 
 impl ContainerEngine {
@@ -72,6 +75,11 @@ impl ContainerEngine {
 }
 
 impl DockerOptions {
+    /// Whether a log driver is to get the node's output. Options alone are for the engine's own.
+    pub fn is_logged(&self) -> bool {
+        self.log_driver.as_ref().map_or(!self.log_options.is_empty(), |driver| driver != "none")
+    }
+
     /// What is well-formed in `arguments`, and what is wrong at each other index.
     pub fn parse(arguments: &[String]) -> (Self, Vec<(usize, String)>) {
         let (mut options, mut problems) = (Self::default(), Vec::new());
@@ -128,8 +136,11 @@ impl DockerOptions {
             "--pull" => self.pull = value.parse().map_err(|_| "takes `missing`, `always` or `never`")?,
             "--stop-signal" => self.stop_signal = Some(value.into()),
             "--stop-timeout" => self.stop_timeout = whole()?,
-            "--log-driver" if value == "none" => {}
-            _ => return Err(NO_LOG),
+            "--log-driver" => self.log_driver = Some(value.into()),
+            _ => {
+                let (name, text) = value.split_once('=').ok_or("takes `NAME=VALUE`")?;
+                self.log_options.insert(name.into(), text.into());
+            }
         }
         Ok(())
     }
@@ -177,7 +188,7 @@ mod tests {
 
     #[test]
     fn each_bad_value_is_named() {
-        let line = "--cpus=NaN --memory=1x --memory=-1 --ulimit=a --pull=now --log-driver=local --log-opt=a=b \
+        let line = "--cpus=NaN --memory=1x --memory=-1 --ulimit=a --pull=now --log-driver= --log-opt=a \
                     --init=1 --label=agentflow.worker=w --shm-size=é";
         let indices: Vec<_> = parse(line).1.into_iter().map(|(index, _)| index).collect();
         assert_eq!(indices, (0..10).collect::<Vec<_>>());

@@ -12,6 +12,7 @@ mod docker_options;
 mod fanout;
 pub mod flow;
 mod free_form;
+mod guest_start;
 mod hosts;
 mod inputs;
 mod legacy_container;

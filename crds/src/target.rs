@@ -116,11 +116,11 @@ pub struct NonLocal {
     pub image: Option<String>,
     /// Pod: what the container asks for and may use. Defaults to that of `workers`.
     pub resources: Option<Resources>,
-    /// Docker, container: `docker`, the default, or `podman`.
+    /// Docker, container: `docker`, the default, `podman`, or another client, which names its socket.
     pub engine: Option<String>,
     /// Docker, container: replaces the image's entrypoint.
     pub entrypoint: Option<String>,
-    /// Docker, container: resource and lifecycle options of `docker run`.
+    /// Docker, container: resource, lifecycle and log options of `docker run`.
     pub extra_args: Option<Vec<String>>,
     /// Docker, container, VM: where the workspace appears. Defaults to `/workspace`.
     pub workdir_mount: Option<String>,
@@ -174,9 +174,9 @@ pub struct NonLocal {
     /// VM: how long shutting down may take. Defaults to 5.
     #[schemars(range(min = 0.1, max = 60))]
     pub shutdown_timeout_seconds: Option<f64>,
-    /// VM: refused, because the first process is always AgentFlow's own.
+    /// VM: a program of the image that starts as root and process 1, and must run its arguments.
     pub init_path: Option<String>,
-    /// VM: refused unless empty, because the user gets a line in the guest's `/etc/passwd`.
+    /// VM: an `nss_wrapper` library of the image, which the node's programs preload.
     pub nss_wrapper_path: Option<String>,
     /// VM: more kernel arguments.
     pub kernel_args: Option<Vec<String>>,

@@ -215,6 +215,11 @@ impl Launcher for ProcessLauncher {
         Ok(())
     }
 
+    fn unended(&self, run: &RunId) -> impl Future<Output = Option<String>> + Send {
+        let is_ours = |worker: &str| worker.parse::<WorkerId>().is_ok_and(|it| it.run == *run);
+        std::future::ready(agentflow_worker::machine_faults(&self.home.machines(), is_ours))
+    }
+
     async fn ask_git(
         &self,
         owner: &Resource,

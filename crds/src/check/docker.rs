@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::Report;
 use super::mounts::{Taken, no_comma};
 use crate::overlay::fields;
-use crate::{ContainerEngine, DockerOptions, NetworkMode, NetworkPolicy, NonLocal, names};
+use crate::{DockerOptions, NetworkMode, NetworkPolicy, NonLocal, names};
 
 /// The fields of `networkPolicy` that a VM does not have.
 pub(super) const NETWORK_FIELDS: [&str; 3] = ["name", "aliases", "addHosts"];
@@ -50,10 +50,7 @@ fn dind(target: &NonLocal, user: &str, report: &mut Report) {
 }
 
 pub(super) fn engine_and_options(target: &NonLocal, report: &mut Report) {
-    let message =
-        "must be `docker` or `podman`: no client is run, so for another set DOCKER_HOST to its socket";
-    let is_known = target.engine.as_deref().is_none_or(|it| it.parse::<ContainerEngine>().is_ok());
-    report.key("engine").require(is_known, message);
+    report.key("engine").program(target.engine.as_deref());
     for (index, problem) in DockerOptions::parse(target.extra_args.as_deref().unwrap_or_default()).1 {
         report.key("extraArgs").index(index).add(problem);
     }

@@ -120,6 +120,12 @@ impl<'a> Report<'a> {
         self.verdict(name.map_or(Ok(()), |name| names::subdomain(name, names::MAX_SUBDOMAIN)));
     }
 
+    /// For a program of the host. A relative path would be the workspace's, which a guest may write.
+    pub(crate) fn program(&mut self, name: Option<&str>) {
+        let is_found = name.is_none_or(|it| it.starts_with('/') || !it.contains('/'));
+        self.require(is_found, "must be a name on `PATH` or an absolute path");
+    }
+
     pub(crate) fn not_blank(&mut self, text: &str) {
         self.require(!text.trim().is_empty(), "must not be empty");
     }

@@ -21,10 +21,6 @@ const BOOT_ARGUMENTS: [&str; 10] = [
     "agentflow.guest_port",
 ];
 
-/// The defaults of the Python `AgentFlow`, which its files may spell out. They ask for what every guest has.
-const USUAL_INIT: &str = "/usr/local/bin/agentflow-cloud-hypervisor-init";
-const USUAL_NSS_WRAPPER: &str = "/usr/lib/libnss_wrapper.so";
-
 pub(super) fn vm(target: &NonLocal, report: &mut Report) {
     let mut taken = Taken::new(&["/dev", "/proc", "/run", "/sys"]);
     taken.managed(target, report);
@@ -34,17 +30,15 @@ pub(super) fn vm(target: &NonLocal, report: &mut Report) {
         .key("runtimeMount")
         .require(fits_passwd, "is a home directory, so it must not hold `:` or a line break");
     for (key, program) in [("binary", &target.binary), ("virtiofsd", &target.virtiofsd)] {
-        let is_found = program.as_ref().is_none_or(|it| it.starts_with('/') || !it.contains('/'));
-        report.key(key).require(is_found, "must be a name on `PATH` or an absolute path");
+        report.key(key).program(program.as_deref());
     }
-    report.key("initPath").require(
-        target.init_path.as_ref().is_none_or(|path| path == USUAL_INIT),
-        "is not supported; the first process is always AgentFlow's own",
-    );
-    report.key("nssWrapperPath").require(
-        target.nss_wrapper_path.as_ref().is_none_or(|path| path.is_empty() || path == USUAL_NSS_WRAPPER),
-        "is not supported; the user gets a line in the guest's `/etc/passwd`",
-    );
+    // `LD_PRELOAD` would take either mark for the end of a path.
+    let is_path =
+        |path: &str| path.starts_with('/') && !path.contains(|it: char| it == ':' || it.is_whitespace());
+    for (key, path) in [("initPath", target.custom_init()), ("nssWrapperPath", target.custom_nss_wrapper())] {
+        let message = "must be an absolute path in the guest, without white space or `:`";
+        report.key(key).require(path.is_none_or(is_path), message);
+    }
     report
         .key("user")
         .require(target.user.as_deref().is_none_or(is_user), "must be `host`, `root` or `UID[:GID]`");

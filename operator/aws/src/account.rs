@@ -1,5 +1,7 @@
 //! Signed calls to one region, tried again while that may help.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -14,19 +16,27 @@ use tokio::time::{Instant, sleep};
 
 use crate::credentials::Sources;
 use crate::query::{Query, Refusals};
-use crate::{Error, Variables};
+use crate::{Error, Variables, partition};
 
 const USUAL_TRIES: u32 = 10;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 const LONGEST_POLL: Duration = Duration::from_secs(5);
-const THROTTLES: [&str; 5] = [
+/// As AWS's own clients have them, without those that only other services give, or that ECR gives for a quota.
+const THROTTLES: [&str; 10] = [
+    "BandwidthLimitExceeded",
+    "EC2ThrottledException",
+    "PriorRequestNotComplete",
     "RequestLimitExceeded",
     "RequestThrottled",
+    "RequestThrottledException",
+    "ThrottledException",
     "Throttling",
     "ThrottlingException",
     "TooManyRequestsException",
 ];
+/// How the names of actions start that change nothing.
+const READS: [&str; 3] = ["Describe", "Get", "List"];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Service {
@@ -55,12 +65,13 @@ pub(crate) struct Refusal {
 /// The user's account, in one region.
 #[derive(Clone, Debug)]
 pub struct Account {
-    region: String,
+    pub(crate) region: String,
     context: Context,
     signer: Signer<Credential>,
     tries: u32,
     /// Stands in for every service's own.
     endpoint: Option<String>,
+    has_written: Arc<AtomicBool>,
 }
 
 impl Account {
@@ -79,14 +90,19 @@ impl Account {
             signer,
             tries,
             endpoint: profile.endpoint_url().map(Into::into),
+            has_written: Arc::default(),
         })
+    }
+
+    /// Whether any call so far may have made something.
+    pub fn has_written(&self) -> bool {
+        self.has_written.load(Ordering::Relaxed)
     }
 
     pub(crate) fn url(&self, service: Service) -> String {
         let own = self.context.env_var(&format!("AWS_ENDPOINT_URL_{}", service.name.to_uppercase()));
         own.or_else(|| self.endpoint.clone()).unwrap_or_else(|| {
-            let country = if self.region.starts_with("cn-") { ".cn" } else { "" };
-            format!("https://{}.{}.amazonaws.com{country}/", service.host, self.region)
+            format!("https://{}.{}.{}/", service.host, self.region, partition::domain(&self.region))
         })
     }
 
@@ -113,6 +129,7 @@ impl Account {
         body: Bytes,
         lag: Option<&str>,
     ) -> Result<Bytes, Error> {
+        self.has_written.fetch_or(!READS.iter().any(|it| action.starts_with(it)), Ordering::Relaxed);
         let (mut pause, mut tries, mut unanswered) = (FIRST_PAUSE, 0, None);
         loop {
             tries += 1;
@@ -174,12 +191,15 @@ pub(crate) fn refusal(action: &'static str, response: &http::Response<Bytes>, tr
     let said = said.or_else(|| quick_xml::de::from_reader::<_, Refusals>(body).ok()?.first());
     let Refusal { code, message } =
         said.unwrap_or_else(|| Refusal { code: status.to_string(), ..Refusal::default() });
-    let code = code.rsplit('#').next().unwrap_or_default().to_owned();
+    // It may have a namespace before it, and a URL after it.
+    let code = code.split(':').next().and_then(|it| it.rsplit('#').next()).unwrap_or_default().to_owned();
     // What follows is a kilobyte that only another call can read.
     let message = message.split(" Encoded authorization failure message").next().unwrap_or_default().into();
     if THROTTLES.contains(&code.as_str()) || status == http::StatusCode::TOO_MANY_REQUESTS {
         Error::Throttled { action, code, tries }
-    } else if status.is_server_error() && !code.starts_with("Insufficient") {
+    } else if status.is_server_error() && !code.starts_with("Insufficient")
+        || code.starts_with("RequestTimeout")
+    {
         Error::Unanswered { action, cause: format!("{code} {message}").trim().into() }
     } else {
         Error::Refused { action, code, message }

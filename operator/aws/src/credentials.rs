@@ -19,7 +19,7 @@ use reqsign_core::{
 use ring::{digest, hmac};
 use serde::{Deserialize, Serialize};
 
-/// What counts of a target's Secret.
+/// What counts of a target's Secret. It must have the first two.
 pub const SECRET_KEYS: [&str; 5] = [
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
@@ -45,6 +45,20 @@ impl Variables {
         let own =
             std::env::vars_os().filter_map(|(name, it)| name.into_string().ok().zip(it.into_string().ok()));
         Self::of(own, secret)
+    }
+
+    /// The same for a target that may `name` a Secret. If that lacked a key, the caller's own account would be used.
+    pub fn of_target(
+        name: Option<&String>,
+        secret: &BTreeMap<String, Vec<u8>>,
+    ) -> Result<Self, crate::Error> {
+        let lacks = |key: &&&str| secret.get(**key).is_none_or(|value| value.trim_ascii().is_empty());
+        match name.zip(SECRET_KEYS[..2].iter().find(lacks)) {
+            Some((name, key)) => {
+                Err(crate::Error::Credentials(format!("the Secret `{name}` has no key `{key}`")))
+            }
+            None => Ok(Self::with_secret(secret)),
+        }
     }
 
     pub(crate) fn of(

@@ -68,7 +68,7 @@ impl Described {
         }
     }
 
-    fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         matches!(self.instance_state.name.as_str(), "shutting-down" | "terminated")
     }
 }
@@ -114,7 +114,7 @@ impl Account {
     pub(crate) async fn instance_state(&self, id: &str) -> Result<State, Error> {
         let found = self.ec2::<Reservations>(Query::new("DescribeInstances").list("InstanceId", [id])).await;
         let found = Error::allow(found, UNKNOWN)?.and_then(|it| it.instances().next());
-        Ok(found.map_or(State::Starting, Described::state))
+        Ok(found.map_or(State::Unlisted, Described::state))
     }
 
     /// Says whether there were any.
@@ -132,7 +132,7 @@ impl Account {
 
     /// An image that fails is no reason to go on paying.
     async fn end_instance(&self, instance: &Described) -> Result<(), Error> {
-        let has = |key| instance.tag_set.get(key).is_some();
+        let has = |key| instance.tag_set.has(key);
         let saved = if has(SNAPSHOT) { self.save_image(instance).await } else { Ok(()) };
         if !has(KEPT) {
             self.terminate(&instance.instance_id).await?;

@@ -4,13 +4,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::account::Service;
+use crate::fargate::MAX_SUBNETS;
 use crate::plan::IS_ARM;
 use crate::query::{Items, Query};
 use crate::scripts::{BOOT_KEY_VARIABLE, Boot, NO_SSHD};
 use crate::{Account, Error, Machine, Names, State, Task};
 
 const CONTAINER: &str = "agentflow";
-const MAX_SUBNETS: usize = 16;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -111,7 +111,8 @@ impl Account {
     ) -> Result<Machine, Error> {
         let cluster = &plan.cluster;
         if !self.has_cluster(cluster).await? {
-            self.ecs("CreateCluster", json!({"clusterName": cluster})).await?;
+            // It may be given by its ARN.
+            self.ecs("CreateCluster", json!({"clusterName": cluster.rsplit('/').next()})).await?;
         }
         let mut subnets = plan.subnets.clone();
         if subnets.is_empty() {
@@ -144,7 +145,7 @@ impl Account {
 
     pub(crate) async fn task_state(&self, cluster: &str, id: &str) -> Result<State, Error> {
         let found = self.ecs("DescribeTasks", json!({"cluster": cluster, "tasks": [id]})).await?;
-        let task = &found["tasks"][0];
+        let Some(task) = found["tasks"].get(0) else { return Ok(State::Unlisted) };
         if let Some(why) = ending(task) {
             return Ok(State::Ended(why));
         }

@@ -38,8 +38,8 @@ struct Groups {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Group {
-    group_id: String,
+pub(crate) struct Group {
+    pub(crate) group_id: String,
     #[serde(default)]
     tag_set: Items<Tag>,
 }
@@ -79,7 +79,7 @@ impl Account {
         let group = match self.ec2::<Group>(query).await {
             // An earlier try has made it.
             Err(error) if error.has_code("InvalidGroup.Duplicate") => {
-                self.groups(&names.machine).await?.pop().ok_or(error)?
+                self.groups(|it| it.of_machines(&names.machine)).await?.pop().ok_or(error)?
             }
             made => made?,
         };
@@ -99,14 +99,14 @@ impl Account {
         Error::allow(revoked, "InvalidPermission.NotFound").map(drop)
     }
 
-    async fn groups(&self, prefix: &str) -> Result<Vec<Group>, Error> {
-        let found: Groups = self.ec2(Query::new("DescribeSecurityGroups").of_machines(prefix)).await?;
+    pub(crate) async fn groups(&self, narrow: impl Fn(Query) -> Query) -> Result<Vec<Group>, Error> {
+        let found: Groups = self.ec2(narrow(Query::new("DescribeSecurityGroups"))).await?;
         Ok(found.security_group_info.item)
     }
 
     pub(crate) async fn remove_groups(&self, prefix: &str) -> Result<(), Error> {
-        let groups = self.groups(prefix).await?;
-        let doomed = groups.iter().filter(|it| it.tag_set.get(KEPT).is_none());
+        let groups = self.groups(|it| it.of_machines(prefix)).await?;
+        let doomed = groups.iter().filter(|it| !it.tag_set.has(KEPT));
         join_all(doomed.map(|it| self.remove_group(&it.group_id))).await.into_iter().collect()
     }
 

@@ -8,7 +8,7 @@ use crate::ec2::{Described, Reason};
 use crate::names::{KEPT, MACHINE, SNAPSHOT};
 use crate::plan::IS_ARM;
 use crate::query::{Done, Items, Query};
-use crate::{Account, Error, Polling};
+use crate::{Account, Error, Polling, partition};
 
 /// Its volumes are captured within moments, so an image that takes longer no longer needs its instance.
 const SAVING_PATIENCE: Duration = Duration::from_mins(15);
@@ -65,7 +65,7 @@ impl Account {
         let query = match id {
             Some(id) => Query::new("DescribeImages").list("ImageId", [id]),
             None => Query::new("DescribeImages")
-                .list("Owner", ["099720109477"])
+                .list("Owner", [partition::canonical(&self.region)])
                 .filter("name", format!("ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{debian}-server-*")),
         };
         let name = id.unwrap_or("of Ubuntu 24.04");
@@ -91,7 +91,7 @@ impl Account {
             let found = self
                 .newest(Query::new("DescribeImages").list("Owner", ["self"]).filter("name", name))
                 .await?;
-            match found.filter(|it| it.image_state != "pending") {
+            match found.filter(|it| !["pending", "transient"].contains(&&*it.image_state)) {
                 Some(image) if image.image_state != "available" => {
                     return Err(Error::Unfit(image.state_reason.message));
                 }

@@ -4,8 +4,6 @@ use std::fmt;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use crate::names::{KEPT, SNAPSHOT, tag};
-use crate::query::{Done, Query};
 use crate::scripts::Boot;
 use crate::{Account, Error, Names, Plan, Polling, Site};
 
@@ -26,6 +24,8 @@ pub struct Machine {
 /// How a machine is, by AWS's word.
 #[derive(Debug, PartialEq, Eq)]
 pub enum State {
+    /// It is too new to be listed, or has ended too long ago.
+    Unlisted,
     /// It has no address yet.
     Starting,
     /// It has this address.
@@ -75,21 +75,6 @@ impl Account {
             None => self.instance_state(&machine.id).await,
             Some(cluster) => self.task_state(cluster, &machine.id).await,
         }
-    }
-
-    /// Keeps an instance, and its security group, from every later [`end`](Self::end) and [`tidy`](Self::tidy).
-    pub async fn keep(&self, machine: &Machine) -> Result<(), Error> {
-        self.mark([&machine.id].into_iter().chain(&machine.group), KEPT).await
-    }
-
-    /// Has [`end`](Self::end) save an image of an instance, with the machine's name.
-    pub async fn save_at_end(&self, machine: &Machine) -> Result<(), Error> {
-        self.mark([&machine.id].into_iter(), SNAPSHOT).await
-    }
-
-    async fn mark(&self, ids: impl Iterator<Item = &String>, key: &str) -> Result<(), Error> {
-        let query = Query::new("CreateTags").list("ResourceId", ids).tags("Tag", &[tag(key, "true")]);
-        self.ec2(query).await.map(|Done {}| ())
     }
 
     /// Stops the bill for each machine whose name starts with `prefix`. Where one `may_exist`, it looks for a while.

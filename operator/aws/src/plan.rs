@@ -115,7 +115,8 @@ impl Plan {
         } else {
             let image = or(it.image, if it.dockerfile.is_some() { "" } else { DEFAULT_IMAGE });
             // Fargate pulls from a private repository only with a role. This is the name that AWS suggests.
-            let is_private = it.dockerfile.is_some() || image.contains(".dkr.ecr.");
+            let is_private =
+                it.dockerfile.is_some() || [".dkr.ecr", ".dkr-ecr"].iter().any(|host| image.contains(host));
             Self::Ecs(Task {
                 region,
                 cluster: or(it.cluster, "agentflow"),

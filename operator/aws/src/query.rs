@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::account::Refusal;
-use crate::names::MACHINE;
+use crate::names::{MACHINE, OFF};
 
 pub(crate) struct Query {
     pub(crate) action: &'static str,
@@ -86,6 +86,10 @@ impl<T> Default for Items<T> {
 impl Items<Tag> {
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
         self.item.iter().find(|tag| tag.key == key).map(|tag| tag.value.as_str())
+    }
+
+    pub(crate) fn has(&self, mark: &str) -> bool {
+        self.get(mark).is_some_and(|value| value != OFF)
     }
 }
 

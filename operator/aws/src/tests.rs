@@ -45,6 +45,29 @@ fn names_and_tags_suit_every_service() {
     assert!(names.machine.starts_with(&Names::prefix("uid-1-w2")) && names.machine.len() <= 64);
     let values: Vec<_> = names.tags.iter().map(|it| it.value.as_str()).collect();
     assert_eq!(values[1..4], ["box:/home/me _ you", "uid-1", "round_2.a"]);
+    assert_eq!(crate::names::tag("key", "AWS:/home/राम").value, "_AWS:/home/___");
+    assert_eq!(names.lineage, Names::new("", "uid-1-w3", "round#2.a").lineage);
+    assert_ne!(names.lineage, Names::new("", "uid-1-w2", "round_2.a").lineage);
+}
+
+#[test]
+fn fargate_has_its_sizes_however_they_are_spelt() {
+    for (cpu, memory, wrong) in [
+        ("256", "512", None),
+        (".25 vCPU", "0.5GB", None),
+        ("8 vcpu", "20 GB", None),
+        ("32768", "61440", None),
+        ("512", "512", Some("memory")),
+        ("8192", "17 GB", Some("memory")),
+        ("1024", "much", Some("memory")),
+        ("1000", "2048", Some("cpu")),
+        ("NaN vcpu", "2048", Some("cpu")),
+    ] {
+        let Plan::Ecs(task) = plan(json!({"kind": "ecs", "cpu": cpu, "memory": memory})) else {
+            unreachable!()
+        };
+        assert_eq!(task.faults().first().map(|it| it.0), wrong, "{cpu} {memory}");
+    }
 }
 
 #[test]
@@ -70,6 +93,7 @@ async fn each_service_has_its_regional_endpoint() {
     let url = async |region, service| Account::open(&keys, region).await.unwrap().url(service);
     assert_eq!(url("eu-west-1", Service::ECR).await, "https://api.ecr.eu-west-1.amazonaws.com/");
     assert_eq!(url("cn-north-1", Service::ECS).await, "https://ecs.cn-north-1.amazonaws.com.cn/");
+    assert_eq!(url("eusc-de-east-1", Service::ECS).await, "https://ecs.eusc-de-east-1.amazonaws.eu/");
 }
 
 #[test]
@@ -93,6 +117,12 @@ fn refusals_are_told_from_what_may_pass() {
             400,
             r#"{"__type": "a.b#ClientException", "message": "No."}"#.into(),
             "AWS refused Act (ClientException): No.",
+        ),
+        (400, xml("RequestTimeout"), "AWS did not answer Act: RequestTimeout No & no."),
+        (
+            400,
+            r#"{"__type": "ThrottledException:http://a/#b"}"#.into(),
+            "AWS throttled Act (ThrottledException) in each of 3 tries",
         ),
         (502, "<html>".into(), "AWS did not answer Act: 502 Bad Gateway"),
     ] {

@@ -134,7 +134,8 @@ async fn lead(client: kube::Client, settings: Settings, ready: &AtomicBool) -> R
         (Door::default(), format!("http://{}.{}.svc:{WEBHOOK_PORT}", settings.service, settings.namespace));
     door.announce(Ok(settings.webhook_origin.clone().unwrap_or(inside).trim_end_matches('/').into()));
     let webhooks = door.clone().serve(listen(WEBHOOK_PORT).await?);
-    let launcher = PodLauncher::new(client, events, identity.clone(), hub, settings);
+    let launcher = PodLauncher::new(client, events, identity.clone(), hub, settings, runs.clone());
+    launcher.resume_debts();
     ready.store(true, Ordering::Relaxed);
     tracing::info!("leading");
     tokio::select! {

@@ -35,6 +35,9 @@ pub(crate) const CERTIFICATE_VARIABLE: &str = "AGENTFLOW_HUB_CERTIFICATE";
 /// Starts what [`install`] has copied, whatever C library the image has.
 pub(crate) const INSTALLED_PROGRAM: [&str; 4] = [LOADER, "--library-path", LIB_DIR, PROGRAM];
 
+/// Starts a keeper's termination message, if that is about its machines.
+pub(crate) const MACHINES_REPORT: &str = agentflow_hub::Ending::UNENDED;
+
 const LIB_DIR: &str = "/agentflow/lib";
 const LOADER: &str = "/agentflow/lib/agentflow-loader";
 const PROGRAM: &str = "/agentflow/lib/agentflow";
@@ -100,16 +103,24 @@ pub async fn sweep(site: &Site, prefix: &str) -> Result<()> {
 }
 
 /// The first process of the Pod of the worker `id`. When it leaves, the kernel ends all others.
+///
+/// Its success tells the operator that no machine is left.
 pub async fn run_keeper(id: String) -> Result<()> {
-    let kept = keep_worker().await;
-    if agentflow_worker::has_machines(&id, SCRATCH_DIR.as_ref()) {
+    let (kept, scratch) = (keep_worker().await, Path::new(SCRATCH_DIR));
+    if agentflow_worker::has_machines(&id, scratch) {
+        let id = id.clone();
         blocking(move || {
             agentflow_worker::kill_descendants();
-            agentflow_worker::remove_machines_of(&id, SCRATCH_DIR.as_ref());
+            agentflow_worker::remove_machines_of(&id, scratch);
         })
         .await;
     }
-    kept
+    kept?;
+    if let Some(faults) = agentflow_worker::machine_faults(scratch, |_| true) {
+        fs::write(TERMINATION_LOG, format!("{MACHINES_REPORT}{faults}"))?;
+    }
+    ensure!(!agentflow_worker::has_machines(&id, scratch), "something is left on AWS");
+    Ok(())
 }
 
 async fn keep_worker() -> Result<()> {

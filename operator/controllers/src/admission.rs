@@ -32,6 +32,7 @@ pub fn graph_of(object: &Resource, catalog: &Catalog) -> Result<Arc<Graph>, Vec<
         Ok(graph) => problems.extend(in_parts(graph, |part| unusable_models(graph.spec(), part))),
         Err(found) => problems.extend_from_slice(found),
     }
+    problems.extend(built.iter().flat_map(|graph| crate::machines::problems(graph)));
     problems.extend(built.iter().flat_map(|graph| crate::posting::shared_secrets(graph)));
     problems.extend(built.iter().flat_map(|graph| crate::unattended::problems(object, graph)));
     if problems.is_empty() { built } else { Err(distinct(problems)) }

@@ -42,6 +42,11 @@ pub trait Launcher: Send + Sync + 'static {
         worker: Option<u32>,
     ) -> impl Future<Output = anyhow::Result<()>> + Send;
 
+    /// What has gone wrong in ending the machines that a run's dismissed workers had rented. It waits until that is known.
+    fn unended(&self, _run: &RunId) -> impl Future<Output = Option<String>> + Send {
+        std::future::ready(None)
+    }
+
     /// Asks a repository what `owner`'s trigger needs to know. An error is one line, with no secret in it.
     fn ask_git(
         &self,

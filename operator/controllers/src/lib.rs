@@ -10,6 +10,7 @@ mod findings;
 mod history;
 mod launcher;
 mod lifetime;
+mod machines;
 mod posting;
 mod reconcile;
 mod references;

@@ -185,6 +185,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             self.shared.store.show_units(&units, run.graph.nodes().collect());
         }
         self.shared.launcher.dismiss(&self.object, &run.id, None).await?;
+        self.await_machines(run).await?;
         if run.state().has_completed() || self.superseded.borrow().is_some() {
             self.shared.launcher.discard_workspaces(&self.object, Workspaces::Of(&run.id)).await?;
         }

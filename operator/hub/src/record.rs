@@ -84,6 +84,8 @@ pub enum Record {
     Optimized { optimized: Box<agentflow_optimizer::Event> },
     /// Nothing more is at work, and the workers are let go.
     Ended(Ending),
+    /// Its workers have gone, and this went wrong in ending their machines.
+    Unended { fault: String },
     /// Someone asked the ended run to continue.
     Retried {
         request: Request,
@@ -152,4 +154,14 @@ pub struct Ending {
     /// The same, for people.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+}
+
+impl Ending {
+    /// Starts a message that has a [`Record::Unended`] before its own words.
+    pub const UNENDED: &str = "on AWS: ";
+
+    pub(crate) fn add_unended(&mut self, fault: &str) {
+        let own = self.message.take().map(|own| format!("; {own}")).unwrap_or_default();
+        self.message = Some(format!("{}{fault}{own}", Self::UNENDED));
+    }
 }

@@ -64,6 +64,8 @@ pub enum ToHub {
     Globbed(AttemptId, Result<Vec<String>, String>),
     /// Answers the [`ToWorker::Digest`] with this number. Sources that cannot be read have none.
     Digested(u64, Vec<Option<String>>),
+    /// Follows the greeting, with the `shared` machines that have had no [`ToWorker::Release`].
+    Sharing(Vec<String>),
     /// From a guest to its worker, about the connection with this number.
     Tunnel(u64, Tunnel),
 }

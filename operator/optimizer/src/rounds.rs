@@ -7,7 +7,7 @@ use agentflow_crds::{FieldPath, Optimization, PipelineSpec, Problem, RoundScore,
 use agentflow_plan::Graph;
 use serde::{Deserialize, Serialize};
 
-use crate::{Draft, Edit};
+use crate::{Draft, Edit, Rules};
 
 /// How often the optimizer is asked for one edit.
 pub const ATTEMPTS: usize = 3;
@@ -87,13 +87,18 @@ pub struct Rounds {
     pub all: Vec<Round>,
     /// Refusals since the last edit or retry.
     strikes: usize,
+    /// How many are to run. With no node to edit, a second would only repeat the first.
+    wanted: usize,
 }
 
 impl Rounds {
     /// Begins the first round of a `run` that has rounds.
     pub fn begin(run: &Graph) -> Result<Option<Self>, Vec<Problem>> {
         let Some(applied) = run.applied() else { return Ok(None) };
-        let mut rounds = Self { applied: applied.clone(), all: Vec::new(), strikes: 0 };
+        let (rules, spec) = (Rules { applied, is_capped: false }, applied.spec());
+        let wanted =
+            if (0..spec.nodes.len()).any(|it| rules.is_open(it)) { spec.rounds() as usize } else { 1 };
+        let mut rounds = Self { applied: applied.clone(), all: Vec::new(), strikes: 0, wanted };
         rounds.add(run, Draft::of(applied.spec()), None).map(|()| Some(rounds))
     }
 
@@ -135,6 +140,11 @@ impl Rounds {
         &self.all[self.all.len() - 1]
     }
 
+    /// Whether no round will follow the latest.
+    pub fn is_in_last(&self) -> bool {
+        self.all.len() >= self.wanted
+    }
+
     /// For an attempt of the optimizer with this graft: the place of its round, and its own among that one's.
     pub fn place_of_try(&self, graft: usize) -> Option<(usize, usize)> {
         let position = |round: &Round| round.tries.iter().position(|it| it.graft == graft);
@@ -145,7 +155,7 @@ impl Rounds {
     pub fn step(&self) -> Step<'_> {
         match self.last().tries.last() {
             _ if self.last().score.is_none() => Step::Score,
-            _ if self.all.len() >= self.applied.spec().rounds() as usize => Step::Finish,
+            _ if self.is_in_last() => Step::Finish,
             Some(Try { graft, refusal: None }) => Step::Read(*graft),
             Some(Try { refusal: Some(why), .. }) if self.strikes >= ATTEMPTS => Step::GiveUp(why),
             _ => Step::Ask,

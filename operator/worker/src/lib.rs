@@ -34,7 +34,7 @@ mod turns;
 #[cfg(target_os = "linux")]
 mod vm;
 
-pub use aws::{has_machines, keep_unended_machines, remove_machines_of};
+pub use aws::{has_machines, keep_unended_machines, machine_faults, remove_machines_of};
 pub use checkout::{ask_git, checkout, mounted_keys};
 pub use docker::{
     CONTAINER_UNSTARTED, DEFAULT_IMAGE, DockerAccess, WORKER_LABEL, empty_directory, probe_docker,
@@ -48,7 +48,7 @@ pub use processes::{WORKER_VARIABLE, kill_descendants, kill_remains_of, raise_fi
 pub use remote::{probe_ssh, run_remote_keeper, run_remote_worker};
 pub use session::{Config, Dial, serve};
 #[cfg(target_os = "linux")]
-pub use vm::{Conversion, has_network_device, offer_kvm, run_vm_guest, run_vm_init};
+pub use vm::{Conversion, become_vm_user, has_network_device, offer_kvm, run_vm_guest, run_vm_init};
 
 /// Where a worker may be given [`Config::token`]. Nodes do not inherit it.
 pub const TOKEN_VARIABLE: &str = "AGENTFLOW_LINK_TOKEN";

@@ -179,6 +179,9 @@ impl Worker {
         let mut entrance = None;
         let hello = Hello { held: self.held.keys().cloned().collect(), ..self.hello.clone() };
         hub.send(ToHub::Hello(hello).into()).await.map_err(io::Error::other)?;
+        if let Some(names) = self.host.leases.unreleased() {
+            hub.send(ToHub::Sharing(names).into()).await.map_err(io::Error::other)?;
+        }
         self.uplink.send_replace(Some(hub.clone()));
         while let Some(Frame { message, body }) = reader.next().await.transpose()? {
             self.pause = FIRST_REDIAL;

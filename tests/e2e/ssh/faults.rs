@@ -43,7 +43,11 @@ fn a_host_that_cannot_be_used_is_refused_with_the_cause() {
     fs::write(sshd.at("known_hosts"), "").unwrap();
     assert_refused(&lab, &usual, "Lost", "cannot reach build: its host key is not known");
     let config = fs::read_to_string(sshd.at("ssh_config")).unwrap();
-    fs::write(sshd.at("ssh_config"), config + "StrictHostKeyChecking no\n").unwrap();
+    fs::write(
+        sshd.at("ssh_config"),
+        config + "StrictHostKeyChecking no\nLogLevel QUIET\nStdinNull yes\nSessionType none\n",
+    )
+    .unwrap();
     assert_has(&lab.ok("doctor pipeline.json"), &["build is Linux"]);
     sshd.make_key("host_key");
     assert_refused(&lab, &usual, "Lost", "cannot reach build: its host key has changed");

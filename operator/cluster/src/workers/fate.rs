@@ -54,13 +54,24 @@ pub(super) fn of(name: &str, pod: &DynamicObject) -> News {
 
 /// What a Pod that was asked a question has come to, once it has ended or cannot start.
 pub(super) fn answer(name: &str, pod: &DynamicObject) -> Option<Result<String, String>> {
-    let mut containers = pod.data["status"]["containerStatuses"].as_array().into_iter().flatten();
-    let end = containers.find(|it| it["name"] == "worker").map(|it| &it["state"]["terminated"]);
+    let end = end_of_worker(pod);
     match (end.filter(|end| end["exitCode"] == 0).and_then(|end| end["message"].as_str()), of(name, pod)) {
         (Some(answer), _) => Some(Ok(answer.into())),
         (None, News::Gone(cause)) => Some(Err(cause)),
         (None, News::Waiting(_)) => None,
     }
+}
+
+/// For a worker's Pod that has ended: whether its keeper has left no machine, and what it has said of them.
+pub(super) fn of_machines(pod: &DynamicObject) -> Option<(bool, Option<String>)> {
+    let end = end_of_worker(pod).unwrap_or(&Value::Null);
+    let report = end["message"].as_str().and_then(|it| it.strip_prefix(crate::pod::MACHINES_REPORT));
+    matches!(of("", pod), News::Gone(_)).then(|| (end["exitCode"] == 0, report.map(Into::into)))
+}
+
+fn end_of_worker(pod: &DynamicObject) -> Option<&Value> {
+    let mut containers = pod.data["status"]["containerStatuses"].as_array().into_iter().flatten();
+    containers.find(|it| it["name"] == "worker").map(|it| &it["state"]["terminated"])
 }
 
 fn explain(what: &Value) -> Option<String> {

@@ -246,12 +246,10 @@ pub(super) fn question_pod(
     let workers = owner.work().and_then(|spec| spec.workers.clone()).map(|it| it.pod);
     let container = on_repository("worker", &["ask".into(), format!("--question={}", json!(question))], git);
     let volume = git.secret_ref.as_ref().map(git_volume);
-    errand_pod(
-        settings,
-        owner,
-        asker,
-        Errand { name: "git", component: "trigger", workers, container, volume },
-    )
+    let errand = Errand { name: "git", component: "trigger", workers, container, volume };
+    let mut pod = errand_pod(settings, (owner.name(), owner.uid()), asker, errand);
+    pod["metadata"]["ownerReferences"] = json!([owner.as_owner()]);
+    pod
 }
 
 /// One command of ours, which runs with a tenant's rights.
@@ -264,9 +262,15 @@ pub(super) struct Errand {
     pub(super) volume: Option<Value>,
 }
 
-pub(super) fn errand_pod(settings: &Settings, owner: &Resource, asker: &str, errand: Errand) -> Value {
+/// For the object with this name and UID.
+pub(super) fn errand_pod(
+    settings: &Settings,
+    (owner, uid): (&str, &str),
+    asker: &str,
+    errand: Errand,
+) -> Value {
     let Errand { name, component, workers, container, volume } = errand;
-    let name = format!("{}-{name}-{:016x}", Units::name_part(owner.name()), fastrand::u64(..));
+    let name = format!("{}-{name}-{:016x}", Units::name_part(owner), fastrand::u64(..));
     let mut spec = merged([json!(settings.worker_defaults), json!(workers)]);
     let resources = spec.remove("resources");
     spec.retain(|name, _| !CONTAINER_SETTINGS.contains(&name.as_str()));
@@ -278,11 +282,11 @@ pub(super) fn errand_pod(settings: &Settings, owner: &Resource, asker: &str, err
     let labels = json!({
         "app.kubernetes.io/name": "agentflow",
         "app.kubernetes.io/component": component,
-        OWNER_LABEL: owner.uid(),
+        OWNER_LABEL: uid,
         QUESTION_LABEL: name,
         ASKER_LABEL: asker,
     });
-    let metadata = json!({"name": name, "labels": labels, "ownerReferences": [owner.as_owner()]});
+    let metadata = json!({"name": name, "labels": labels});
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": merged([spec.into(), confinement(), own])})
 }
 

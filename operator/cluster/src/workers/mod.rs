@@ -1,5 +1,6 @@
 //! Workers as Pods.
 
+mod debts;
 mod executors;
 mod fate;
 mod machines;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 use agentflow_controllers::{Launcher, News, Order, Workspaces, forbidden_providers, forbidden_recipients};
 use agentflow_crds::{FieldPath, GitQuestion, GitSource, Problem, Resource};
-use agentflow_hub::{Run, RunId, Surroundings};
+use agentflow_hub::{Run, RunId, Runs, Surroundings};
 use agentflow_plan::Graph;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
@@ -24,6 +25,7 @@ use kube::runtime::watcher::Event;
 use tokio::sync::{RwLock, Semaphore, mpsc};
 use tokio::time::{Duration, Instant, sleep_until};
 
+use self::debts::Debts;
 pub use self::executors::Executors;
 use self::manifest::{Manifests, OWNER_LABEL, RUN_LABEL, WORKER_LABEL};
 use crate::events::Events;
@@ -48,6 +50,7 @@ struct Inner {
     listing: Semaphore,
     /// Stands for this process.
     asker: String,
+    debts: Debts,
 }
 
 impl PodLauncher {
@@ -57,6 +60,7 @@ impl PodLauncher {
         identity: Arc<Identity>,
         hub: SocketAddr,
         settings: Settings,
+        runs: Arc<Runs>,
     ) -> Self {
         Self(Arc::new(Inner {
             client,
@@ -67,7 +71,13 @@ impl PodLauncher {
             creating: RwLock::new(()),
             listing: Semaphore::new(8),
             asker: fastrand::u64(..).to_string(),
+            debts: Debts::new(runs),
         }))
+    }
+
+    fn allows_account(&self, name: &String) -> bool {
+        let Settings { service_accounts, worker_defaults, .. } = &self.0.settings;
+        service_accounts.iter().chain(&worker_defaults.service_account_name).any(|it| it == name)
     }
 
     fn api<K: kube::Resource<DynamicType = ()>>(&self, owner: &Resource) -> api::Api {
@@ -119,6 +129,7 @@ impl PodLauncher {
             news.send(News::Waiting(Some(cause))).ok()?;
             tokio::time::sleep(api::RETRY_PAUSE * 2).await;
         }
+        self.note_debt(order, &name).await;
         let mut events = api::watch(self.api::<Pod>(&order.owner), api::named(&name));
         let (mut listed, mut said, mut slow, slow_at) = (false, None, None, Instant::now() + SLOW_START);
         loop {
@@ -167,16 +178,9 @@ impl PodLauncher {
 impl Launcher for PodLauncher {
     fn refusals(&self, namespace: &str, graph: &Graph) -> Vec<Problem> {
         let settings = &self.0.settings;
-        let allowed = |name: &&String| {
-            settings
-                .service_accounts
-                .iter()
-                .chain(&settings.worker_defaults.service_account_name)
-                .any(|it| it == *name)
-        };
         let asked =
             graph.spec().workers.as_ref().and_then(|workers| workers.pod.service_account_name.as_ref());
-        let refused = asked.filter(|name| !allowed(name)).map(|name| {
+        let refused = asked.filter(|name| !self.allows_account(name)).map(|name| {
             let path = FieldPath::default().key("workers").key("serviceAccountName");
             path.problem(format!("`{name}` is not in the chart's `workers.allowedServiceAccounts`"))
         });
@@ -208,7 +212,10 @@ impl Launcher for PodLauncher {
         // A task, so that a creation is never dropped half-way.
         tokio::spawn(async move {
             let Some(cause) = this.follow(&order, &sender).await else { return };
-            let cause = this.remove_machines(&order, cause).await;
+            let cause = match this.0.debts.faults(&order.run.id, Some(order.worker.number)).await {
+                Some(fault) if !cause.contains(&fault) => format!("{cause}; {fault}"),
+                _ => cause,
+            };
             let is_wanted = order.run.state().workers.contains_key(&order.worker.number);
             if is_wanted && sender.send(News::Gone(cause.clone())).is_ok() {
                 this.tell(&order, EventType::Warning, "WorkerLost", &cause);
@@ -226,6 +233,10 @@ impl Launcher for PodLauncher {
         let (pods, secrets) = (self.api::<Pod>(owner), self.api::<Secret>(owner));
         tokio::join!(api::delete_labelled(&pods, &labels), api::delete_labelled(&secrets, &labels));
         Ok(())
+    }
+
+    async fn unended(&self, run: &RunId) -> Option<String> {
+        self.0.debts.faults(run, None).await
     }
 
     async fn ask_git(

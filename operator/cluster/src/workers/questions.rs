@@ -45,18 +45,20 @@ impl PodLauncher {
                 .await;
         }
         let pod = question_pod(&self.0.settings, owner, &source, &question, &self.0.asker);
-        self.run_errand(owner, &pod, ("ask git", "asked git")).await
+        self.run_errand(&owner.key().namespace, &pod, ("ask git", "asked git")).await
     }
 
     /// Returns the Pod's answer. The words say what it is to do, and what it did.
     pub(super) async fn run_errand(
         &self,
-        owner: &Resource,
+        namespace: &str,
         pod: &Value,
         (to_do, did): (&str, &str),
     ) -> Result<String, String> {
         let name = pod["metadata"]["name"].as_str().unwrap_or_default();
-        let (pods, labels) = (self.api::<Pod>(owner), format!("{OWNER_LABEL}={}", owner.uid()));
+        let uid = pod["metadata"]["labels"][OWNER_LABEL].as_str().unwrap_or_default();
+        let (pods, labels) =
+            (api::of_type::<Pod>(&self.0.client, Some(namespace)), format!("{OWNER_LABEL}={uid}"));
         // Those that an earlier operator has left.
         api::delete_labelled(&pods, &format!("{labels},{ASKER_LABEL},{ASKER_LABEL}!={}", self.0.asker)).await;
         let asked = async {

@@ -184,6 +184,7 @@ fn describe(record: &Record) -> String {
         Record::Ended(ending) => {
             format!("The run ended as {}{}", ending.phase, because(ending.message.as_ref()))
         }
+        Record::Unended { fault } => format!("On AWS: {fault}"),
         Record::Retried { .. } => "The run was retried".into(),
         Record::Optimized { optimized } => optimized.to_string(),
     }

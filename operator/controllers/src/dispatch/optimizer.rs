@@ -10,6 +10,9 @@ use agentflow_plan::NodeIx;
 use super::Dispatcher;
 use super::ending::first_failure;
 
+const NOTHING_OPEN: &str =
+    "one round was run, as the optimizer may change no node; `optimizeNodes` can open scripts to it";
+
 impl Dispatcher {
     /// Records all that follows while nothing is at work.
     pub(super) fn tend_rounds(&mut self) -> io::Result<()> {
@@ -52,8 +55,10 @@ impl Dispatcher {
             return Ok(None);
         };
         let (kept, total) = (rounds.kept(), rounds.applied.spec().rounds());
-        let best =
-            rounds.standing().best.map(|best| format!("the result is that of round {best} of {total}"));
+        let best = rounds.standing().best.map(|best| match rounds.all.len() {
+            1 if rounds.is_in_last() => NOTHING_OPEN.into(),
+            _ => format!("the result is that of round {best} of {total}"),
+        });
         let is_finished = rounds.step() == Step::Finish;
         let exhausted = state.exhausted.clone().map(|it| (it.reason, it.message));
         let (phase, why) = match (rounds.step(), self.doom.clone().or(exhausted)) {

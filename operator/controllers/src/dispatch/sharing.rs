@@ -14,7 +14,19 @@ impl Dispatcher {
         }
     }
 
+    /// Takes on the machines that a worker has from before its connection.
+    pub(super) fn recall_sharing(&mut self, names: Vec<String>) {
+        let Some(any) = self.run().graph.node(0).filter(|_| self.run().graph.mission().is_none()) else {
+            return;
+        };
+        self.sharing.extend(names.into_iter().map(|name| (name, any)));
+    }
+
     pub(super) fn release_machines(&mut self) {
+        // The nodes of later rounds are not in the graph yet.
+        if self.run().state().rounds.as_ref().is_some_and(|rounds| !rounds.is_in_last()) {
+            return;
+        }
         for (name, witness) in std::mem::take(&mut self.sharing) {
             // The last node holds longest, so that this seldom looks at more than one.
             let earlier =

@@ -64,6 +64,10 @@ impl Dispatcher {
                 self.reuse.take_digests(number, digests);
                 Ok(())
             }
+            LinkEvent::Message(_, Frame { message: ToHub::Sharing(names), .. }) => {
+                self.recall_sharing(names);
+                Ok(())
+            }
             LinkEvent::Message(..) | LinkEvent::HungUp => Ok(()),
         }
     }

@@ -291,6 +291,7 @@ impl State {
                 self.ended = Some((ending, at));
                 self.workers.clear();
             }
+            Record::Unended { fault } => self.ended.iter_mut().for_each(|(it, _)| it.add_unended(&fault)),
             Record::Retried { request, followers } => {
                 self.reopen(at);
                 (self.stop, self.exhausted) = (None, None);

@@ -14,7 +14,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-pub use self::remains::{has_machines, keep_unended_machines, remove_machines_of};
+pub use self::remains::{has_machines, keep_unended_machines, machine_faults, remove_machines_of};
 use self::rental::Rental;
 use crate::attempt::Attempt;
 use crate::remote::{self, Machine, refused};
@@ -50,6 +50,11 @@ impl Leases {
             let lease = self.by_name.lock().entry(name.clone()).or_default().clone();
             self.booked.lock().insert(launch.id.clone(), lease);
         }
+    }
+
+    /// For a hub that may have forgotten them, or whose word has not arrived.
+    pub(crate) fn unreleased(&self) -> Option<Vec<String>> {
+        Some(self.by_name.lock().keys().cloned().collect::<Vec<_>>()).filter(|names| !names.is_empty())
     }
 
     pub(crate) fn release(&self, name: &str) {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use agentflow_aws::scripts::{self, ABANDONED_MINUTES, Boot, Greeting};
+use agentflow_aws::scripts::{self, Boot, Greeting};
 use agentflow_aws::{Account, Error, Machine, Names, Plan, Polling, State, Task, Variables, Wishes};
 use agentflow_crds::Reason;
 use agentflow_link::{Failure, Stream};
@@ -49,13 +49,8 @@ impl Rental {
     /// Nothing is made yet.
     pub(super) async fn new(attempt: &Attempt, plan: Plan) -> Result<Self, Failure> {
         let secret = attempt.launch.remote.as_ref().map(|it| it.secret.clone()).unwrap_or_default();
-        // Otherwise the caller's own account would be used in its place.
-        let lacking =
-            ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].into_iter().find(|key| !secret.contains_key(*key));
-        if let Some((name, key)) = attempt.launch.task.target.secret().zip(lacking) {
-            return Err(refused(format!("the Secret `{name}` has no key `{key}`")));
-        }
-        let (variables, site) = (Variables::with_secret(&secret), plan.site());
+        let variables = Variables::of_target(attempt.launch.task.target.secret(), &secret);
+        let (variables, site) = (variables.map_err(|it| failure(&it))?, plan.site());
         let account = Account::open(&variables, &site.region).await.map_err(|it| failure(&it))?;
         let names = Names::new(&attempt.host.leases.installation, &attempt.worker, &attempt.launch.id.node);
         Ok(Self {
@@ -146,7 +141,7 @@ impl Rental {
         let (polling, script) = (Polling::new(BOOT_PATIENCE), scripts::greet(&self.names.machine));
         loop {
             let cause = match self.account.state(machine).await.map_err(|it| failure(&it))? {
-                State::Starting => "it is still starting".into(),
+                State::Unlisted | State::Starting => "it is still starting".into(),
                 State::Ended(how) => return Err(lost(format!("{machine} {how}"))),
                 State::Running(address) => match login(address).run(&script).await {
                     Ok((_, said)) if let Some(greeting) = Greeting::read(&said) => {
@@ -181,7 +176,13 @@ impl Rental {
         }
         if !wishes.terminate {
             prepare(attempt, &login, &scripts::keep(name), &format!("keeping {machine}")).await?;
-            self.account.keep(machine).await.map_err(|it| failure(&it))?;
+            let earlier = match attempt.launch.task.target.shared() {
+                Some(_) => self.account.keep(machine).await.map(|()| Vec::new()),
+                None => self.account.keep_latest(machine, &self.names).await,
+            };
+            for id in earlier.map_err(|it| failure(&it))? {
+                attempt.say(&format!("{machine} takes the place of {id}, which an earlier attempt had left"));
+            }
             self.is_kept.store(true, Ordering::Relaxed);
             let group =
                 machine.own_group().map(|id| format!(", and its security group {id}")).unwrap_or_default();
@@ -200,7 +201,11 @@ impl Rental {
     /// What has become of the machine, if AWS says that it has ended.
     pub(super) async fn fate(&self) -> Option<String> {
         let machine = self.machine.get()?;
-        let State::Ended(how) = self.account.state(machine).await.ok()? else { return None };
+        let how = match self.account.state(machine).await.ok()? {
+            State::Ended(how) => how,
+            State::Unlisted if self.is_ready() => "has ended, and AWS no longer lists it".into(),
+            _ => return None,
+        };
         *self.login.lock() = None;
         self.may_exist.store(false, Ordering::Relaxed);
         Some(format!("{machine} {how}"))
@@ -235,8 +240,17 @@ impl Rental {
             // The far side removes its files as the connection ends.
             *self.connection.lock() = Arc::default();
             let may_exist = self.may_exist.load(Ordering::Relaxed);
+            if !self.account.has_written() {
+                self.record.discard();
+                return Ok(());
+            }
             let known = self.machine.get().filter(|_| may_exist && !self.is_kept.load(Ordering::Relaxed));
-            let ended = self.record.end(&self.account, may_exist, known).await;
+            let ended = if may_exist || self.machine.get().is_some() {
+                self.record.end(&self.account, may_exist, known).await
+            } else {
+                self.record.mark_ended();
+                Ok(())
+            };
             let ended = if may_exist { ended } else { Ok(()) };
             self.heart.lock().abort_all();
             let this = self.clone();
@@ -250,22 +264,11 @@ impl Rental {
 
     /// For when no node's log is open.
     pub(super) fn end_unwatched(self: Arc<Self>) {
-        tokio::spawn(async move {
-            if let Err(error) = self.end().await {
-                tracing::warn!("{}", self.unended(&error));
-            }
-        });
+        tokio::spawn(async move { self.end().await.inspect_err(|error| self.record.note(error)) });
     }
 
     pub(super) fn unended(&self, error: &Error) -> String {
-        let Error::Unfit(_) = error else {
-            return format!(
-                "cannot end {}: {error}; that is tried again as the run ends, and a machine ends itself after \
-                 {ABANDONED_MINUTES} minutes",
-                self.names.machine
-            );
-        };
-        error.to_string()
+        self.record.explain(error)
     }
 }
 

@@ -1,13 +1,17 @@
 //! Finds the user's engine, as its own client would.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use agentflow_crds::ContainerEngine;
 use bollard::errors::Error;
 use bollard::query_parameters::InspectNetworkOptions;
 use bollard::{API_DEFAULT_VERSION, Docker};
+use parking_lot::Mutex;
 use rustix::process::geteuid;
+use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 pub(super) const USUAL_SOCKET: &str = "/var/run/docker.sock";
@@ -24,14 +28,15 @@ pub(super) struct Engine {
 impl Engine {
     /// Here and below, the error is a message for people.
     pub(super) async fn shared(kind: ContainerEngine) -> Result<&'static Self, String> {
-        static DOCKER: OnceCell<Engine> = OnceCell::const_new();
-        static PODMAN: OnceCell<Engine> = OnceCell::const_new();
-        let (engine, advice) = match kind {
-            ContainerEngine::Docker => (&DOCKER, "start it, or set DOCKER_HOST"),
-            ContainerEngine::Podman => (&PODMAN, "run `podman system service`, or set CONTAINER_HOST"),
+        static ALL: Mutex<BTreeMap<ContainerEngine, &OnceCell<Engine>>> = Mutex::new(BTreeMap::new());
+        let engine = *ALL.lock().entry(kind.clone()).or_insert_with(|| Box::leak(Box::default()));
+        let advice = match kind {
+            ContainerEngine::Docker => "start it, or set DOCKER_HOST",
+            ContainerEngine::Podman => "run `podman system service`, or set CONTAINER_HOST",
+            ContainerEngine::Client(_) => "start its engine",
         };
         let find = async || {
-            let socket = socket(kind)?;
+            let socket = socket(&kind).await?;
             let unreached = |error| {
                 let cause = cause(&error);
                 let is_denied = kind == ContainerEngine::Docker && cause.contains("Permission denied");
@@ -76,13 +81,11 @@ pub async fn probe_network(kind: ContainerEngine, name: &str) -> Result<(), Stri
     found.map(drop).map_err(|error| cause(&error))
 }
 
-/// Docker's is from `DOCKER_HOST`, or else the active context.
-fn socket(kind: ContainerEngine) -> Result<PathBuf, String> {
+async fn socket(kind: &ContainerEngine) -> Result<PathBuf, String> {
     let host = match kind {
-        ContainerEngine::Docker => {
-            bollard::context::resolve_host(&format!("unix://{USUAL_SOCKET}")).map_err(|it| it.to_string())?
-        }
+        ContainerEngine::Docker => docker_host()?,
         ContainerEngine::Podman => podman_host(),
+        ContainerEngine::Client(program) => host_of_client(program).await?,
     };
     let scheme = host.split(':').next().unwrap_or_default();
     host.strip_prefix("unix://").map(Into::into).ok_or_else(|| {
@@ -90,6 +93,34 @@ fn socket(kind: ContainerEngine) -> Result<PathBuf, String> {
             "{kind} is reached by `{scheme}`, but it must share this machine's files; use a unix:// socket"
         )
     })
+}
+
+/// From `DOCKER_HOST`, or else the active context.
+fn docker_host() -> Result<String, String> {
+    bollard::context::resolve_host(&format!("unix://{USUAL_SOCKET}")).map_err(|it| it.to_string())
+}
+
+/// Only the client knows, as it may be a wrapper that picks a context of its own.
+async fn host_of_client(program: &str) -> Result<String, String> {
+    let is_podman = program.rsplit('/').next().is_some_and(|name| name.contains("podman"));
+    let question: &[_] = if is_podman {
+        &["info", "--format", "{{.Host.RemoteSocket.Path}}"]
+    } else {
+        &["context", "inspect", "--format", "{{.Endpoints.docker.Host}}"]
+    };
+    let answer = Command::new(program).args(question).stdin(Stdio::null()).kill_on_drop(true).output().await;
+    let answer = answer.map_err(|error| format!("cannot run the `engine` {program}: {error}"))?;
+    let [host, said] =
+        [&answer.stdout, &answer.stderr].map(|it| String::from_utf8_lossy(it).trim().to_owned());
+    match host {
+        path if answer.status.success() && path.starts_with('/') => Ok(format!("unix://{path}")),
+        host if answer.status.success() && host.contains("://") => Ok(host),
+        _ => Err(format!(
+            "the `engine` {program} names no socket with Docker's API when asked `{}`: {}",
+            question.join(" "),
+            said.lines().next().unwrap_or("it gave no reason")
+        )),
+    }
 }
 
 fn podman_host() -> String {
@@ -103,7 +134,8 @@ fn podman_host() -> String {
 
 /// Where either engine may listen. Each is a way out of a container, whichever engine runs that.
 pub(super) fn known_sockets() -> impl Iterator<Item = PathBuf> {
-    let found = [ContainerEngine::Docker, ContainerEngine::Podman].into_iter().flat_map(socket);
+    let hosts = docker_host().into_iter().chain([podman_host()]);
+    let found = hosts.filter_map(|host| host.strip_prefix("unix://").map(PathBuf::from));
     found.chain([USUAL_SOCKET.into()]).flat_map(std::fs::canonicalize)
 }
 

@@ -17,7 +17,7 @@ use rustix::process::{DumpableBehavior, Signal, geteuid, set_dumpable_behavior};
 use serde::{Deserialize, Serialize};
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinSet, spawn_blocking};
 
 use crate::guest::installed_program;
 use crate::processes::{kill_descendants, signal_attempts};
@@ -39,6 +39,8 @@ pub(super) struct Setup {
     pub(super) files_dir: PathBuf,
     /// What each mount must turn out to be.
     pub(super) inodes: Vec<(PathBuf, u64)>,
+    /// Whether a log driver records stdout, so that the guest must not answer there.
+    pub(super) is_logged: bool,
 }
 
 impl Setup {
@@ -85,10 +87,18 @@ pub async fn run_container_init() -> io::Result<u8> {
     // Or a command could write into the stream through /proc, as `>/proc/1/fd/1` does.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     let stopped = pass_signals_on()?;
-    let (input, output) = (File::from(rustix::io::dup(io::stdin())?), rustix::io::dup(io::stdout())?);
+    let input = File::from(rustix::io::dup(io::stdin())?);
     let setup = Setup::read(&input)?;
     setup.check_mounts()?;
     check_workspace()?;
+    let mut echo = JoinSet::new();
+    let output = if setup.is_logged {
+        let (output, pass_on) = super::log::divert(&setup.runtime_dir)?;
+        echo.spawn(pass_on);
+        output
+    } else {
+        rustix::io::dup(io::stdout())?
+    };
     let mut command = setup.command([input.as_raw_fd(), output.as_raw_fd()]);
     let name = command.get_program().display().to_string();
     let end_all = async {
@@ -105,6 +115,8 @@ pub async fn run_container_init() -> io::Result<u8> {
         status = spawn_blocking(move || crate::keep(&mut command)) => status?,
         never = end_all => never,
     };
+    drop(output);
+    echo.join_next().await;
     empty_if_foreign(&setup.runtime_dir);
     let status = status.map_err(|error| io::Error::other(format!("cannot start `{name}`: {error}")))?;
     Ok(crate::exit_code(status))

@@ -3,6 +3,7 @@
 mod engine;
 mod image;
 mod inside;
+mod log;
 mod orphans;
 mod plan;
 mod publish;
@@ -25,10 +26,12 @@ use bollard::models::ContainerCreateBody;
 use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions};
 use bytes::Bytes;
 use futures::TryStreamExt;
+use futures::future::join;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
+use tokio_util::either::Either;
 use tokio_util::io::StreamReader;
 
 use self::engine::{Engine, cause};
@@ -83,7 +86,7 @@ pub(crate) async fn run(
         prepared = prepare => prepared?,
         () = sleep(limit) => return Ok(attempt.ended_from_outside(Exit::TimedOut)),
     };
-    let body = plan.container()?;
+    let (body, detour) = (plan.container()?, plan.detour()?);
     let mut record = Record::before_creating(attempt, &plan.name, &engine.socket, plan.sweeper(&body)?)?;
     let (docker, name) = (&engine.docker, &plan.name);
     if let Err(why) = create(docker, &plan, body).await {
@@ -101,9 +104,14 @@ pub(crate) async fn run(
             return Err(why);
         }
     };
+    let (mut echo, heard) = (JoinSet::new(), has_spoken.clone());
+    let io = match detour {
+        Some(it) => Either::Left(it.stream(io, &mut echo, move || heard.store(true, Ordering::Relaxed))),
+        None => Either::Right(io),
+    };
     let ended = guest::relay(attempt, io, &plan.inside(), prompt, cancelled.clone()).await;
     let death = tokio::select! {
-        death = death.join_next() => death.and_then(Result::ok).flatten(),
+        (death, _) = join(death.join_next(), echo.join_next()) => death.and_then(Result::ok).flatten(),
         () = farewell(cancelled) => None,
     };
     // Taking a network down holds up the start of the next container for longer than waiting for it does.

@@ -14,6 +14,7 @@ use rustix::process::{getegid, geteuid};
 use self::mounts::Mounts;
 use super::engine::{Engine, USUAL_SOCKET};
 use super::inside::Setup;
+use super::log::Detour;
 use super::sweeper::Sweeper;
 use super::{WORKER_LABEL, image};
 use crate::attempt::Attempt;
@@ -85,8 +86,14 @@ impl<'a> Plan<'a> {
             runtime_dir: self.mounts.runtime.target.clone(),
             files_dir: self.attempt.files_dir.to_path_buf(),
             inodes: self.mounts.inodes(),
+            is_logged: self.options.is_logged(),
         };
         setup.encode().map_err(|error| error.to_string())
+    }
+
+    /// The way by which the guest answers, if that is not its stdout.
+    pub(super) fn detour(&self) -> Result<Option<Detour>, String> {
+        self.options.is_logged().then(|| Detour::make(&self.mounts.runtime.source)).transpose()
     }
 
     pub(super) fn container(&self) -> Result<ContainerCreateBody, String> {
@@ -157,7 +164,10 @@ impl<'a> Plan<'a> {
         };
         Ok(HostConfig {
             auto_remove: Some(true),
-            log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+            log_config: Some(HostConfigLogConfig {
+                typ: if options.is_logged() { options.log_driver.clone() } else { Some("none".into()) },
+                config: options.is_logged().then(|| options.log_options.clone().into_iter().collect()),
+            }),
             mounts: Some(self.mounts.binds(&self.attempt.docker)?),
             group_add: self.mounts.daemon_group.map(|group| vec![group.to_string()]),
             privileged: self.target.privileged,

@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 pub use self::program::{install_git, install_program};
 pub(crate) use self::program::{installed_dir, installed_program, own_files, shared_program};
-pub(crate) use self::relay::{Inside, relay, relay_to};
+pub(crate) use self::relay::{Inside, MAX_FRAME_BYTES, relay, relay_to};
 pub(crate) use self::shares::{Share, refuse_nesting};
 use crate::Config;
 use crate::session::Worker;

@@ -23,7 +23,7 @@ use crate::model::Model;
 use crate::proxy::Proxy;
 use crate::report::Transcript;
 
-const MAX_FRAME_BYTES: usize = MAX_CALL_BYTES + (1 << 20);
+pub(crate) const MAX_FRAME_BYTES: usize = MAX_CALL_BYTES + (1 << 20);
 const MAX_MESSAGE_BYTES: usize = 8 << 10;
 /// A guest enforces the timeout itself, and has this long beyond it to start and to judge.
 const OVERTIME: Duration = Duration::from_secs(30);
@@ -176,6 +176,7 @@ async fn listen(
                 }
             }
             ToHub::Hello(_)
+            | ToHub::Sharing(_)
             | ToHub::Surveyed(_)
             | ToHub::Compared(_)
             | ToHub::Globbed(..)

@@ -44,6 +44,8 @@ impl Permission {
             ),
             ("privileged", Self::Privileged, fields.privileged == Some(true)),
             ("extraArgs", Self::Privileged, options.oom_kill_disable == Some(true)),
+            // The engine itself connects to wherever a driver is told to, with the machine's credentials.
+            ("extraArgs", Self::DaemonSocket, options.is_logged()),
             ("mountDockerDaemon", Self::DaemonSocket, fields.mount_docker_daemon == Some(true)),
             (
                 "networkPolicy",

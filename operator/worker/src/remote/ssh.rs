@@ -23,7 +23,9 @@ use crate::checkout::ssh_keys;
 use crate::local::{expand_home, write_private};
 
 /// These win over the user's configuration, which may be meant for a person at a terminal.
-const ALWAYS: [&str; 9] = [
+const ALWAYS: [&str; 10] = [
+    // With less it gives no cause, and with more the cause is not its last words.
+    "LogLevel=INFO",
     "BatchMode=yes",
     "RequestTTY=no",
     "RemoteCommand=none",
@@ -34,6 +36,9 @@ const ALWAYS: [&str; 9] = [
     "ServerAliveInterval=15",
     "ServerAliveCountMax=4",
 ];
+/// The same, but only from OpenSSH 8.7 on, so they are given only to a client that has shown them.
+const IF_KNOWN: [(&str, &str); 3] =
+    [("stdinnull", "no"), ("sessiontype", "default"), ("forkafterauthentication", "no")];
 const ONLY_GIVEN_HOSTS: [&str; 3] =
     ["UserKnownHostsFile=known_hosts", "GlobalKnownHostsFile=/dev/null", "UpdateHostKeys=no"];
 const NEEDED: &str = "the Secret needs `ssh-privatekey` (or `identity`) and `known_hosts`";
@@ -123,23 +128,28 @@ impl Destination {
             io::ErrorKind::NotFound => "`ssh` was not found; install the OpenSSH client".into(),
             _ => format!("cannot start `ssh`: {error}"),
         };
-        let checking = if self.takes_new_keys(keys).await? { "accept-new" } else { "yes" };
-        let mut client = self.client(keys)?;
+        let (settings, mut client) = (self.settings(keys).await?, self.client(keys)?);
+        let chosen =
+            |name: &str| settings.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        for (name, value) in IF_KNOWN.into_iter().filter(|(name, _)| chosen(name).is_some()) {
+            client.args(["-o", &format!("{name}={value}")]);
+        }
+        // The user's `no` would take a changed key too, and so is not left to apply.
+        let takes_new_keys =
+            matches!(chosen("stricthostkeychecking"), Some("accept-new" | "false" | "no" | "off"));
+        let checking = if takes_new_keys { "accept-new" } else { "yes" };
         client.args(["-o", &format!("StrictHostKeyChecking={checking}"), "--", &self.host, "exec sh"]);
         client.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Ok(wire(client.spawn().map_err(unstarted)?))
     }
 
-    /// Whether the user's configuration says so. Its `no` would take a changed key too, and so is not left to apply.
-    async fn takes_new_keys(&self, keys: &Path) -> Result<bool, String> {
+    /// What the user's configuration amounts to, if it is read.
+    async fn settings(&self, keys: &Path) -> Result<String, String> {
         if self.known_hosts.is_some() {
-            return Ok(false);
+            return Ok(String::new());
         }
         let settings = self.client(keys)?.args(["-G", "--", &self.host]).stdin(Stdio::null()).output().await;
-        let settings =
-            settings.map(|it| String::from_utf8_lossy(&it.stdout).into_owned()).unwrap_or_default();
-        let chosen = settings.lines().find_map(|line| line.strip_prefix("stricthostkeychecking "));
-        Ok(matches!(chosen, Some("accept-new" | "false" | "no" | "off")))
+        Ok(settings.map(|it| String::from_utf8_lossy(&it.stdout).into_owned()).unwrap_or_default())
     }
 
     /// The client with its options. Files are named from `keys`, since ssh expands `%` and more in a path.

@@ -20,6 +20,7 @@ mod set_id;
 
 use std::convert::Infallible;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use agentflow_crds::{NetworkMode, Reason};
@@ -32,7 +33,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 pub use self::device_plugin::offer_kvm;
 pub use self::host::has_network_device;
 pub use self::image::Conversion;
-pub use self::init::{run_vm_guest, run_vm_init};
+pub use self::init::{become_vm_user, run_vm_guest, run_vm_init};
 use self::machine::Machine;
 use self::plan::Plan;
 use crate::attempt::{Attempt, Exit};
@@ -55,6 +56,7 @@ pub(crate) async fn run(attempt: &Attempt, prompt: Bytes, cancelled: Cancelled) 
     let whole = &attempt.launch.task.target;
     let deadline = Instant::now() + Duration::from_secs(attempt.launch.task.timeout_seconds.into());
     let target = whole.non_local.as_deref().cloned().unwrap_or_default();
+    let attempt = &with_nss_wrapper(attempt, target.custom_nss_wrapper());
     let workspace = attempt.workspace_share(&target)?;
     let inside = Inside {
         workspace: workspace.target.to_string_lossy().into(),
@@ -103,6 +105,22 @@ pub(crate) async fn run(attempt: &Attempt, prompt: Bytes, cancelled: Cancelled) 
         _ = attempt.transcript.keep(Stream::Stderr, program::last_words(&logs).as_bytes());
     }
     Ok(outcome)
+}
+
+/// Only the node's programs preload it. The guest has a C library of its own, which may not suit it.
+fn with_nss_wrapper(attempt: &Attempt, library: Option<&str>) -> Attempt {
+    let mut attempt = attempt.clone();
+    let Some(library) = library else { return attempt };
+    let others = local::node_environment(&attempt).remove("LD_PRELOAD");
+    let env = &mut Arc::make_mut(&mut attempt.launch.task).env;
+    env.insert(
+        "LD_PRELOAD".into(),
+        others.map_or(library.into(), |it| format!("{library}:{}", it.display())),
+    );
+    for (name, table) in [("NSS_WRAPPER_PASSWD", "/etc/passwd"), ("NSS_WRAPPER_GROUP", "/etc/group")] {
+        env.entry(name.into()).or_insert_with(|| table.into());
+    }
+    attempt
 }
 
 /// `None` when it was stopped first.

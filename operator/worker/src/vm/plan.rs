@@ -102,6 +102,8 @@ impl Plan {
                 mounts,
                 network: tap.map(network).transpose()?,
                 command: installed_program(&app_dir).into_iter().chain(guest).collect(),
+                init: target.custom_init().map(Into::into),
+                nss_wrapper: target.custom_nss_wrapper().map(Into::into),
                 app_dir,
             },
             boot_timeout: Duration::from_secs(target.boot_timeout_seconds.unwrap_or(60).into()),

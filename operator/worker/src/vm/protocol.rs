@@ -24,6 +24,10 @@ pub(super) struct Setup {
     pub network: Option<Network>,
     /// What runs as `user`, with the stream as its stdin.
     pub command: Vec<String>,
+    /// A program of the image that is to run `command`.
+    pub init: Option<String>,
+    /// A library that the image must have.
+    pub nss_wrapper: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -116,6 +120,8 @@ mod tests {
             mounts: vec![Mount { tag: "t".into(), target: "/é".into(), inode: 1, read_only: true }],
             network: Some(Network { addressing: Addressing::Static(address), dns: Vec::new() }),
             command: vec!["guest".into()],
+            init: Some("/sbin/init".into()),
+            nss_wrapper: None,
         }
     }
 

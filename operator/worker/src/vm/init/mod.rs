@@ -1,6 +1,7 @@
 //! A machine's first process: it sets the machine up, runs the guest without privilege, reaps, and powers off.
 
 mod accounts;
+mod custom;
 mod dhcp;
 mod mounts;
 mod network;
@@ -16,6 +17,7 @@ use rustix::process::{DumpableBehavior, Pid, Signal, getpid, kill_process_group,
 use rustix::system::{RebootCommand, reboot, sethostname};
 use tokio_vsock::{VMADDR_CID_HOST, VsockAddr, VsockStream};
 
+pub use self::custom::become_vm_user;
 use super::context::Context;
 use super::protocol::{self, IMAGE_ENVIRONMENT, Setup};
 
@@ -48,10 +50,11 @@ async fn serve(port: u32) -> io::Result<()> {
     let mut stream = VsockStream::connect(VsockAddr::new(VMADDR_CID_HOST, port))
         .await
         .cannot("use vsock, which the kernel must have built in or find in `initramfs`")?;
-    let guest = protocol::obey(&mut stream, set_up).await?;
+    let (mut guest, has_init) = protocol::obey(&mut stream, set_up).await?;
     let stream = OwnedFd::from(stream);
+    guest.stdin(stream.try_clone()?);
     // The command is not kept, or its copy would hold the stream open.
-    let guest = { guest }.stdin(stream.try_clone()?).spawn().cannot("start the guest")?;
+    let guest = if has_init { custom::spawn(guest)? } else { { guest }.spawn().cannot("start the guest")? };
     let status = tokio::task::spawn_blocking(move || crate::reap_until(Pid::from_child(&guest))).await??;
     if !status.success() {
         tracing::error!("the guest ended with {status}");
@@ -70,7 +73,8 @@ fn drain_console() {
     _ = rustix::termios::tcdrain(io::stderr());
 }
 
-async fn set_up(setup: Setup) -> io::Result<Command> {
+/// Returns what to start, and whether that is an init of the image.
+async fn set_up(setup: Setup) -> io::Result<(Command, bool)> {
     sethostname(HOST_NAME.as_bytes())?;
     mounts::enter_root()?;
     let name_servers = network::configure(setup.network.as_ref()).await?;
@@ -78,7 +82,11 @@ async fn set_up(setup: Setup) -> io::Result<Command> {
     mounts::share_and_seal(&setup)?;
     crate::raise_file_limit();
     rustix::thread::set_no_new_privs(true)?;
-    guest(&setup, &name)
+    for (field, path) in [("initPath", &setup.init), ("nssWrapperPath", &setup.nss_wrapper)] {
+        path.iter()
+            .try_for_each(|it| fs::metadata(it).map(drop).cannot(format_args!("find `{field}`, {it}")))?;
+    }
+    Ok((guest(&setup, &name)?, setup.init.is_some()))
 }
 
 /// The node's variables reach the guest over the link, when it has long given up root.
@@ -89,7 +97,9 @@ fn guest(setup: &Setup, name: &str) -> io::Result<Command> {
         Err(_) => Vec::new(),
     };
     let mut command = Command::new(program);
-    command.args(arguments).uid(setup.user.uid).gid(setup.user.gid).env_clear();
+    command.args(arguments).uid(setup.user.uid).gid(setup.user.gid);
+    let mut command = setup.init.as_ref().map_or(command, |init| custom::command(init, setup));
+    command.env_clear();
     let of_image: BTreeMap<_, _> = of_image.iter().filter_map(|entry| entry.split_once('=')).collect();
     let path = format!("{}:{}/bin", of_image.get("PATH").unwrap_or(&PATH), setup.app_dir);
     command.envs(of_image).env("PATH", path);
