@@ -28,6 +28,7 @@ pub(crate) struct Rootfs {
 pub(crate) enum Role {
     Offer,
     Init { port: u32 },
+    Become { uid: u32, gid: u32, words: Vec<String> },
     Guest { scratch: PathBuf, files_dir: PathBuf },
 }
 
@@ -46,6 +47,9 @@ pub(crate) async fn play(role: Role) -> Result<Ended> {
     match role {
         Role::Offer => match agentflow_worker::offer_kvm().await {},
         Role::Init { port } => agentflow_worker::run_vm_init(port).await?,
+        Role::Become { uid, gid, words } => {
+            return Err(agentflow_worker::become_vm_user(uid, gid, &words).into());
+        }
         Role::Guest { scratch, files_dir } => agentflow_worker::run_vm_guest(scratch, files_dir).await?,
     }
     Ok(Ended::Well)

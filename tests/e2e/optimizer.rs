@@ -177,3 +177,11 @@ fn each_round_starts_from_the_same_files_and_the_patch_is_the_best_ones() {
         assert!(patch.contains("b/good") && !patch.contains("b/bad"), "{patch}");
     }
 }
+
+#[test]
+fn with_no_node_to_change_the_optimizer_is_not_asked() {
+    let (lab, server) = (Lab::new(), ModelServer::start(|_| Reply::Text(NO_EDIT.into())));
+    lab.start(with_rounds(spec(&server, &Value::Null, &json!([{"id": "a", "prompt": "echo x >>log"}])), 3));
+    lab.try_verb("wait pipeline/test").expect(0).says(&["the optimizer may change no node"]);
+    assert_eq!((server.count(), &*lab.read("log")), (0, "x\n"));
+}

@@ -14,6 +14,7 @@ use crate::local;
 #[derive(PartialEq)]
 pub(super) struct Rental {
     plan: Plan,
+    secret_name: Option<String>,
     secret: BTreeMap<String, Vec<u8>>,
     /// The pipeline's, if that exists yet.
     dir: Option<PathBuf>,
@@ -23,6 +24,7 @@ impl Rental {
     pub(super) fn of(task: &Task, environment: &Environment, dir: Option<&Path>) -> Option<Self> {
         Some(Self {
             plan: Plan::of(&task.target)?,
+            secret_name: task.target.secret().cloned(),
             secret: environment.target_secret(task),
             dir: dir.map(Into::into),
         })
@@ -31,8 +33,9 @@ impl Rental {
     async fn account(&self) -> Check {
         let mut secret = self.secret.clone();
         secret.entry("AWS_MAX_ATTEMPTS".into()).or_insert_with(|| "3".into());
-        let (variables, region) = (Variables::with_secret(&secret), self.plan.site().region);
-        match async { Account::open(&variables, &region).await?.probe(&self.plan).await }.await {
+        let (variables, region) =
+            (Variables::of_target(self.secret_name.as_ref(), &secret), self.plan.site().region);
+        match async { Account::open(&variables?, &region).await?.probe(&self.plan).await }.await {
             Ok(found) => Check::ok("aws", found),
             Err(error) => Check::missing(
                 "aws",

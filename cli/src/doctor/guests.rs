@@ -24,13 +24,24 @@ pub(super) async fn docker(kind: ContainerEngine) -> Check {
 
 /// The engine, and if it answers, the `networks` that it must have.
 pub(super) async fn containers(kind: ContainerEngine, networks: BTreeSet<String>) -> Vec<Check> {
-    let mut checks = vec![docker(kind).await];
+    // Checking a file must not run what it names, and only this client knows its engine.
+    if let ContainerEngine::Client(client) = &kind {
+        return vec![match find(client, &std::env::var_os("PATH").unwrap_or_default(), Path::new("/")) {
+            Some(found) => {
+                Check::ok("engine", format!("at {}, and not asked for its socket", found.display()))
+            }
+            None => {
+                Check::missing("engine", &format!("{client} was not found"), "install it, or mend `engine`")
+            }
+        }];
+    }
+    let mut checks = vec![docker(kind.clone()).await];
     if matches!(checks[0].status, super::State::Missing) {
         return checks;
     }
     let fix = format!("use `none`, `gateway`, `bridge` or `host`, or make it with `{kind} network create`");
     for network in networks {
-        checks.push(match agentflow_worker::probe_network(kind, &network).await {
+        checks.push(match agentflow_worker::probe_network(kind.clone(), &network).await {
             Ok(()) => Check::ok("network", format!("{network} exists")),
             Err(why) => Check::missing("network", &why, &fix),
         });

@@ -43,7 +43,7 @@ pub(crate) fn ending(
     };
     let cached = if summary.cached == 0 { String::new() } else { format!(" ({} cached)", summary.cached) };
     let mut lines = vec![format!("{key} {phase}{took}: {}{cached}{spent}", counts(&summary.counts))];
-    if status.phase != Phase::Cancelled
+    if (status.phase != Phase::Cancelled || why.starts_with(agentflow_hub::Ending::UNENDED))
         && !why.is_empty()
         && !summary.failures.iter().any(|it| why.starts_with(&format!("{}: ", it.node)))
     {

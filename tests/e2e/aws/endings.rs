@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{Cloud, RUN, after, assert_failed, node, run_with, with_cloud};
-use crate::support::{Lab, eventually, kill, plain, send, with_enough_time};
+use crate::support::{Lab, assert_has, eventually, gate, is_alive, kill, plain, send, with_enough_time};
 
 const HANG: &str = "touch /mnt/began; sleep 600";
 
@@ -21,6 +21,8 @@ fn faults_and_crashes_are_named_and_leave_nothing() {
             a_shared_machine_goes_when_its_last_node_is_skipped_and_a_delete_ends_the_rest,
             a_killed_worker_is_swept_up_after,
             a_teardown_that_is_refused_is_named_and_made_up_for,
+            a_shared_machine_that_cannot_be_ended_is_in_the_status,
+            a_later_host_releases_a_shared_machine,
             machines_that_no_list_shows_are_ended,
             machines_that_nobody_outlives_end_themselves,
         ] {
@@ -72,6 +74,46 @@ fn a_teardown_that_is_refused_is_named_and_made_up_for(lab: &Lab, cloud: &mut Cl
         );
         cloud.left().is_empty()
     });
+    let report = cloud.exec(lab, "doctor p.json").expect(1).stdout;
+    assert_has(&report, &["`other` has no key `AWS_ACCESS_KEY_ID`"]);
+}
+
+/// While a node may yet be retried, its machine is not its own to end.
+fn on_shared_machine(script: &str) -> Value {
+    let mut node = node("a", "ec2", script, &json!({"shared": "box"}));
+    node["retries"] = 1.into();
+    node
+}
+
+fn a_shared_machine_that_cannot_be_ended_is_in_the_status(lab: &Lab, cloud: &mut Cloud) {
+    cloud.fail("TerminateInstances", 403, "UnauthorizedOperation", 1000);
+    apply(lab, cloud, &json!([on_shared_machine(HANG)]));
+    cloud.take("began");
+    lab.ok("local stop pipeline/test");
+    let said =
+        ["cannot end agentflow-", "(`box`, in us-east-1)", "UnauthorizedOperation", "stopped by request"];
+    lab.exec("local wait pipeline/test").expect(1).says(&said);
+    cloud.fail("TerminateInstances", 403, "UnauthorizedOperation", 0);
+    lab.ok("local delete pipeline/test");
+    eventually("a later run's end to remove it", || {
+        cloud.run(lab, &json!([{"id": "a", "prompt": "true"}]));
+        cloud.left().is_empty()
+    });
+}
+
+fn a_later_host_releases_a_shared_machine(lab: &Lab, cloud: &mut Cloud) {
+    let script = format!("touch /mnt/began; {}; rm /mnt/go", gate("/mnt/go"));
+    let nodes = json!([on_shared_machine(&script), {"id": "b", "prompt": "sleep 600"}]);
+    apply(lab, cloud, &nodes);
+    cloud.take("began");
+    let host = lab.host_pid();
+    kill(host);
+    eventually("the host to go", || !is_alive(host));
+    apply(lab, cloud, &nodes);
+    fs::write(cloud.file("go"), "").unwrap();
+    lab.unit_in("Completed", "a");
+    eventually("the machine to go", || cloud.left().is_empty());
+    lab.ok("local delete pipeline/test");
 }
 
 fn machines_that_no_list_shows_are_ended(lab: &Lab, cloud: &mut Cloud) {

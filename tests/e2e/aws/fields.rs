@@ -5,6 +5,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{Cloud, KEY_ID, RUN, SECRET, after, assert_failed, node, run_with, with_cloud};
+use crate::conformance::{budgets, pipeline};
+use crate::model_server::{ModelServer, Reply};
 use crate::support::{Done, Lab, assert_has, plain, repo_root};
 
 /// Moto is slow to start, so these share one.
@@ -14,6 +16,7 @@ fn machines_are_made_as_asked_and_only_with_the_users_credentials() {
         the_example_runs_through_passing_faults_and_leaves_nothing(lab, cloud);
         requests_have_safe_defaults(cloud);
         credentials_come_from_where_users_keep_them(lab, cloud);
+        a_shared_machine_lasts_for_all_rounds(lab, cloud);
         every_field_has_its_effect(lab, cloud);
     });
 }
@@ -89,10 +92,43 @@ fn credentials_come_from_where_users_keep_them(lab: &Lab, cloud: &mut Cloud) {
         command.envs(variables.iter().copied());
         assert_failed(&run_with(lab, command, &nodes)["a"], "LaunchFailed", &[cause]);
     }
+    assert!(!lab.home().join("machines").exists(), "a key that made nothing is kept");
     assert_has(
         &Done::from(cloud.anonymous(lab, "doctor p.json").output().unwrap()).expect(1).stdout,
         &["AWS_PROFILE"],
     );
+}
+
+fn a_shared_machine_lasts_for_all_rounds(lab: &Lab, cloud: &mut Cloud) {
+    let server = ModelServer::start(|_| Reply::Text("nodes: []".into()));
+    let target = json!({"kind": "ec2", "installAgents": [], "shared": "box"});
+    let nodes = json!([{"id": "a", "prompt": "echo x >>rounds; cp rounds /mnt", "target": target}]);
+    let mut spec = budgets::spec(&server, &Value::Null, &nodes);
+    (spec["optimizer"], spec["nRun"], spec["optimizeNodes"]) = ("builtin".into(), 2.into(), json!(["a"]));
+    lab.write("p.json", pipeline("rounds", spec).to_string());
+    cloud.exec(lab, "run p.json").expect(0);
+    assert_eq!((&*fs::read_to_string(cloud.file("rounds")).unwrap(), &*cloud.left()), ("x\nx\n", ""));
+}
+
+#[test]
+fn what_aws_or_a_worker_would_refuse_is_refused_first() {
+    let lab = Lab::new();
+    let shared = |id, key: &str, value: Value| node(id, "ec2", "true", &json!({"shared": "box", key: value}));
+    let nodes = json!([
+        shared("a", "secret_ref", json!({"name": "one"})),
+        shared("b", "region", json!("us-east-1")),
+        shared("c", "spot", json!(true)),
+        shared("d", "secret_ref", json!({"name": "other"})),
+        node("e", "ecs", "true", &json!({"cpu": "4 vCPU"})),
+    ]);
+    lab.write("p.json", plain(&nodes).to_string());
+    let refused = lab.exec("validate p.json").expect(2);
+    assert!(!refused.stderr.contains("nodes[1]"), "{refused:?}");
+    refused.says(&[
+        "nodes[2].target.spot: differs from that of `a`, which also shares `box`",
+        "nodes[3].target.secret_ref: differs",
+        "nodes[4].target.memory: is 2048, and with `cpu` at 4096 Fargate offers 8192, 9216",
+    ]);
 }
 
 fn every_field_has_its_effect(lab: &Lab, cloud: &mut Cloud) {
@@ -104,8 +140,9 @@ fn every_field_has_its_effect(lab: &Lab, cloud: &mut Cloud) {
         "subnet_id": subnet, "security_group_ids": [group], "user_data": "echo 'größer' >/etc/motto", "shared": "box",
     });
     let first = node("first", "ec2", "cat /etc/motto; env | grep -c AWS_ >seen; pwd", &instance);
-    let mut other = after(node("other", "ec2", "true", &instance), "first");
-    other["target"]["spot"] = false.into();
+    let script = "[ -e /mnt/tried ] || { touch /mnt/tried; false; }";
+    let mut again = node("again", "ec2", script, &json!({"terminate": false}));
+    (again["retries"], again["retry_backoff_seconds"]) = (1.into(), 0.into());
     (instance["terminate"], instance["snapshot"]) = (false.into(), true.into());
     instance["install_agents"] = json!(["pi", "kimi"]);
     let task = json!({
@@ -114,9 +151,9 @@ fn every_field_has_its_effect(lab: &Lab, cloud: &mut Cloud) {
     });
     let last = after(node("last", "ec2", "cat seen", &instance), "first");
     let task = node("task", "ecs", "echo $FROM_IMAGE; pwd -P; ! env | grep -e AWS_ -e BOOT_KEY", &task);
-    lab.write("test.json", plain(&json!([first, other, last, task])).to_string());
+    lab.write("test.json", plain(&json!([first, last, task])).to_string());
     let groups = cloud.sent("CreateSecurityGroup").len();
-    cloud.exec(lab, "local apply -f test.json --wait").expect(1);
+    cloud.exec(lab, "local apply -f test.json --wait").expect(0);
 
     let nodes = lab.nodes();
     assert_eq!(nodes["first"]["output"], "größer\n/home/ubuntu/workspace", "{nodes:#}");
@@ -125,7 +162,6 @@ fn every_field_has_its_effect(lab: &Lab, cloud: &mut Cloud) {
         nodes["task"]["output"], "123456789012.dkr.ecr.us-east-1.amazonaws.com/app\n/tmp",
         "{nodes:#}"
     );
-    assert_failed(&nodes["other"], "LaunchFailed", &["`spot` differs", "share `box`"]);
     assert_has(&fs::read_to_string(cloud.file("installed")).unwrap(), &["pi-coding-agent@", "kimi-code@"]);
     let log = lab.exec("local logs pipeline/test last").expect(0);
     assert_has(
@@ -142,6 +178,8 @@ fn every_field_has_its_effect(lab: &Lab, cloud: &mut Cloud) {
     assert_eq!(cloud.sent("CreateSecurityGroup").len(), groups);
     lab.ok("local delete pipeline/test");
     assert_eq!(cloud.left(), "instance image");
+    assert_eq!(cloud.run(lab, &json!([again]))["again"]["attempts"], 2);
+    assert_eq!(cloud.left(), "instance instance group image");
     assert!(
         lab.stored_files()
             .iter()

@@ -67,7 +67,7 @@ impl Cloud {
         self.answer()
     }
 
-    fn fail(&mut self, action: &str, status: u16, code: &str, times: u32) {
+    pub(crate) fn fail(&mut self, action: &str, status: u16, code: &str, times: u32) {
         self.ask(&json!(["fail", action, status, code, times]));
     }
 
@@ -144,7 +144,7 @@ fn after(mut node: Value, other: &str) -> Value {
 }
 
 #[track_caller]
-fn assert_failed(node: &Value, reason: &str, causes: &[&str]) {
+pub(crate) fn assert_failed(node: &Value, reason: &str, causes: &[&str]) {
     assert_eq!(node["reason"], reason, "{node:#}");
     crate::support::assert_has(node["message"].as_str().unwrap(), causes);
 }

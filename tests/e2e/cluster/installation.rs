@@ -16,7 +16,7 @@ pub(super) fn lab_dir() -> PathBuf {
     std::env::var_os("LAB_DIR").expect("cluster tests run under hack/cluster").into()
 }
 
-fn state_dir() -> PathBuf {
+pub(super) fn state_dir() -> PathBuf {
     lab_dir().join("operator-state")
 }
 

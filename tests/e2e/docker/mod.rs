@@ -6,6 +6,7 @@ mod ecs;
 mod edits;
 mod endings;
 mod fields;
+mod logs;
 mod privileged;
 mod pulls;
 

@@ -124,3 +124,23 @@ fn an_agent_with_no_network_device_and_no_key_does_metered_work_and_files_a_find
     assert_has(&requests[1].last_result().to_string(), &["what the workspace holds"]);
     rig.assert_nothing_left();
 }
+
+#[test]
+fn an_init_of_the_image_starts_as_root_and_first_and_the_node_preloads_its_library() {
+    let Some(rig) = Rig::new() else { return };
+    let lab = &rig.lab;
+    let script = "read own rest </proc/self/stat; export INIT=\"$$ $own $(id -u)\"; exec \"$@\"";
+    crate::sshd::executable(&lab.user_home().join("vm/rootfs/sbin/mine"), script);
+    lab.write("../home/vm/rootfs/lib/nss.so", "");
+    let prompt = "echo $INIT, $(id -u) $(id -G) $(grep -c 'NoNewPrivs:.1' /proc/$$/status) $LD_PRELOAD $NSS_WRAPPER_GROUP";
+    let target =
+        rig.target(&json!({"user": "7:8", "init_path": "/sbin/mine", "nss_wrapper_path": "/lib/nss.so"}));
+    let lacking = rig.target(&json!({"init_path": "/sbin/none"}));
+    let nodes = json!([{"id": "a", "prompt": prompt, "target": target}, {"id": "b", "prompt": "true", "target": lacking}]);
+    lab.apply(&nodes);
+    lab.exec("local wait pipeline/test").expect(1);
+    let nodes = lab.nodes();
+    assert_eq!(nodes["a"]["output"], "1 1 0, 7 8 1 /lib/nss.so /etc/group", "{nodes:#}");
+    assert_has(nodes["b"]["message"].as_str().unwrap(), &["cannot find `initPath`, /sbin/none"]);
+    rig.assert_nothing_left();
+}
