@@ -51,7 +51,7 @@ impl Variables {
     pub fn of_target(
         name: Option<&String>,
         secret: &BTreeMap<String, Vec<u8>>,
-    ) -> Result<Self, crate::Error> {
+    ) -> std::result::Result<Self, crate::Error> {
         let lacks = |key: &&&str| secret.get(**key).is_none_or(|value| value.trim_ascii().is_empty());
         match name.zip(SECRET_KEYS[..2].iter().find(lacks)) {
             Some((name, key)) => {
