@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::conformance::budgets::spec;
+use crate::conformance::pipeline;
 use crate::model_server::{Gate, ModelServer, Reply, Request};
 use crate::support::{Done, Lab, assert_has, eventually, gate};
 
@@ -149,7 +150,7 @@ fn each_round_starts_from_the_same_files_and_the_patch_is_the_best_ones() {
         Done::from(lab.bounded("git", line).output().unwrap()).expect(0);
     }
     let inner = json!({"template": true, "nodes": [{"id": "hello", "prompt": "echo called >> calls", "cache": true}]});
-    lab.write("inner.json", crate::conformance::pipeline("inner", inner).to_string());
+    lab.write("inner.json", pipeline("inner", inner).to_string());
     lab.verb("apply -f inner.json");
     let nodes = json!([
         {"id": "fix", "agent": "builtin", "prompt": "Write.", "tools": "read_write", "useWorktree": true,
@@ -180,8 +181,28 @@ fn each_round_starts_from_the_same_files_and_the_patch_is_the_best_ones() {
 
 #[test]
 fn with_no_node_to_change_the_optimizer_is_not_asked() {
-    let (lab, server) = (Lab::new(), ModelServer::start(|_| Reply::Text(NO_EDIT.into())));
+    let (lab, server) = (Lab::new(), ModelServer::answering(NO_EDIT));
     lab.start(with_rounds(spec(&server, &Value::Null, &json!([{"id": "a", "prompt": "echo x >>log"}])), 3));
     lab.try_verb("wait pipeline/test").expect(0).says(&["the optimizer may change no node"]);
     assert_eq!((server.count(), &*lab.read("log")), (0, "x\n"));
+}
+
+#[test]
+fn run_prints_a_pipeline_that_stands_for_its_file() {
+    let (lab, server) = (Lab::new(), ModelServer::answering("nodes: [{id: a, prompt: echo mended}]"));
+    let call = |name| json!({"id": "call", "agent": "pipeline", "pipeline": {"name": name}});
+    let mut spec =
+        with_rounds(spec(&server, &Value::Null, &json!([{"id": "a", "prompt": "false"}, call("outer")])), 2);
+    spec["optimizeNodes"] = json!(["a"]);
+    let objects = [
+        pipeline("mine", spec),
+        pipeline("outer", json!({"template": true, "nodes": [call("inner")]})),
+        pipeline("inner", json!({"template": true, "nodes": [{"id": "b", "prompt": "echo x >>called"}]})),
+    ];
+    lab.write("p.yaml", objects.map(|it| it.to_string()).join("\n---\n"));
+    let best = lab.ok("run p.yaml -o pipeline");
+    assert_has(&best, &["name: mine\n", "name: outer\n", "name: inner\n"]);
+    lab.write("best.yaml", best);
+    assert_has(&lab.ok("run best.yaml"), &["mended"]);
+    assert_eq!(lab.read("called"), "x\nx\nx\n");
 }

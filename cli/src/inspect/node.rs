@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use agentflow_controllers::sample_launch;
 use agentflow_crds::{Agent, Criterion, EnvSource, Node, Task, Tools};
+use agentflow_gateway::{Route, sample_route};
 use agentflow_plan::{Graph, NodeIx, preview};
 use serde::Serialize;
 use serde_json::json;
@@ -21,6 +22,9 @@ pub(super) struct Inspected {
     id: String,
     agent: Agent,
     model: Option<String>,
+    /// Where its `provider` leads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provider: Option<String>,
     tools: Option<Tools>,
     /// What an agent of a pool may call.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -95,6 +99,10 @@ impl Inspected {
             aws: aws::Rented::of(&task.target),
             output_schema: task.output_schema.as_ref().map(agentflow_crds::OutputSchema::value),
             cache: task.is_cached().then(|| task.cache_files.clone()),
+            provider: match task.provider.as_ref().filter(|_| is_agent).map(|_| sample_route(&task)) {
+                Some(Ok(Route::Gateway(upstream))) => Some(upstream.origin()),
+                _ => None,
+            },
             model: task.model,
             tools: is_agent.then_some(task.tools),
             grants: Vec::new(),
@@ -126,6 +134,7 @@ impl Inspected {
             shlex::try_join(self.command.iter().map(String::as_str).filter(|_| self.agent.calls_model()));
         let fields = [
             ("model", self.model.clone().unwrap_or_default()),
+            ("provider", self.provider.clone().unwrap_or_default()),
             ("tools", self.tools.map(|tools| tools.to_string()).unwrap_or_default()),
             ("grants", self.grants.join(", ")),
             ("skills", self.skills.join(", ")),

@@ -5,7 +5,8 @@ use std::io::Write;
 use agentflow_console::streaming::json_lines;
 use agentflow_console::{Backend, Reading, Summary, View};
 use agentflow_controllers::Units;
-use agentflow_crds::{Key, Kind, Resource};
+use agentflow_crds::flow::Workflows;
+use agentflow_crds::{Key, Kind, PipelineSpec, Resource};
 use anyhow::{Context, Result};
 use futures::TryStreamExt;
 
@@ -89,9 +90,33 @@ impl<B: Backend> Verbs<B> {
         let name = written_name(&object);
         spec.title.take_if(|title| title == name && name != key.name);
         spec.nodes = nodes.context("the hub sent no nodes")?;
-        let mut out = stdout();
+        let (callees, mut out) = (self.callees(key, &spec).await?, stdout());
         out.write_all(spec.manifest(name)?.as_bytes())?;
+        for (name, callee) in callees {
+            write!(out, "---\n{}", callee.manifest(&name)?)?;
+        }
         Ok(out.flush()?)
+    }
+
+    /// The Pipelines that `spec` calls, itself or through others. One that `run` has brought along wins.
+    async fn callees(&self, owner: &Key, spec: &PipelineSpec) -> Result<Workflows> {
+        let called =
+            |spec: &PipelineSpec| spec.calls().map(|(_, call)| call.name.clone()).collect::<Vec<_>>();
+        let (mut found, mut wanted) = (Workflows::new(), called(spec));
+        while let Some(name) = wanted.pop() {
+            if found.contains_key(&name) {
+                continue;
+            }
+            let key = Key { name: name.clone(), ..owner.clone() };
+            let callee = match self.find(&key.private_to(owner)).await? {
+                Some(own) => own,
+                None => self.require(&key).await?,
+            };
+            let callee = callee.work().context("it is no Pipeline")?.into_owned();
+            wanted.extend(called(&callee));
+            found.insert(name, callee);
+        }
+        Ok(found)
     }
 
     pub(super) async fn print(&self, key: &Key, run: &str, reading: &Reading) -> Result<()> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Cloud, KEY_ID, RUN, SECRET, after, assert_failed, node, run_with, with_cloud};
 use crate::conformance::{budgets, pipeline};
-use crate::model_server::{ModelServer, Reply};
+use crate::model_server::ModelServer;
 use crate::support::{Done, Lab, assert_has, plain, repo_root};
 
 /// Moto is slow to start, so these share one.
@@ -100,7 +100,7 @@ fn credentials_come_from_where_users_keep_them(lab: &Lab, cloud: &mut Cloud) {
 }
 
 fn a_shared_machine_lasts_for_all_rounds(lab: &Lab, cloud: &mut Cloud) {
-    let server = ModelServer::start(|_| Reply::Text("nodes: []".into()));
+    let server = ModelServer::answering("nodes: []");
     let target = json!({"kind": "ec2", "installAgents": [], "shared": "box"});
     let nodes = json!([{"id": "a", "prompt": "echo x >>rounds; cp rounds /mnt", "target": target}]);
     let mut spec = budgets::spec(&server, &Value::Null, &nodes);
