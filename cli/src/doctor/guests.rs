@@ -26,14 +26,7 @@ pub(super) async fn docker(kind: ContainerEngine) -> Check {
 pub(super) async fn containers(kind: ContainerEngine, networks: BTreeSet<String>) -> Vec<Check> {
     // Checking a file must not run what it names, and only this client knows its engine.
     if let ContainerEngine::Client(client) = &kind {
-        return vec![match find(client, &std::env::var_os("PATH").unwrap_or_default(), Path::new("/")) {
-            Some(found) => {
-                Check::ok("engine", format!("at {}, and not asked for its socket", found.display()))
-            }
-            None => {
-                Check::missing("engine", &format!("{client} was not found"), "install it, or mend `engine`")
-            }
-        }];
+        return vec![on_path("engine", Some(client), "install it, or mend `engine`")];
     }
     let mut checks = vec![docker(kind.clone()).await];
     if matches!(checks[0].status, super::State::Missing) {

@@ -100,9 +100,8 @@ impl<B: Backend> Verbs<B> {
 
     /// The Pipelines that `spec` calls, itself or through others. One that `run` has brought along wins.
     async fn callees(&self, owner: &Key, spec: &PipelineSpec) -> Result<Workflows> {
-        let called =
-            |spec: &PipelineSpec| spec.calls().map(|(_, call)| call.name.clone()).collect::<Vec<_>>();
-        let (mut found, mut wanted) = (Workflows::new(), called(spec));
+        let names = |spec: &PipelineSpec| spec.calls().map(|(_, call)| call.name.clone()).collect::<Vec<_>>();
+        let (mut found, mut wanted) = (Workflows::new(), names(spec));
         while let Some(name) = wanted.pop() {
             if found.contains_key(&name) {
                 continue;
@@ -113,7 +112,7 @@ impl<B: Backend> Verbs<B> {
                 None => self.require(&key).await?,
             };
             let callee = callee.work().context("it is no Pipeline")?.into_owned();
-            wanted.extend(called(&callee));
+            wanted.extend(names(&callee));
             found.insert(name, callee);
         }
         Ok(found)

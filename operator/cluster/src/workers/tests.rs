@@ -81,7 +81,8 @@ fn employ(dir: &TempDir, status: &Value) -> (BoxStream<'static, News>, Writer) {
     };
     let (client, identity) = (api_server(status), Arc::new(Identity::load(dir.path()).unwrap()));
     let hub = ([127, 0, 0, 1], 9443).into();
-    let launcher = PodLauncher::new(client.clone(), Events::new(client), identity, hub, settings);
+    let launcher =
+        PodLauncher::new(client.clone(), Events::new(client), identity, hub, settings, runs.into());
     (launcher.employ(Order { worker, run, owner: Arc::new(owner), node: None }), journal)
 }
 

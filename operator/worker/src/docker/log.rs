@@ -61,7 +61,7 @@ impl Detour {
             let pass_on = async {
                 _ = tokio::io::copy(&mut orders, &mut stdin).await;
                 _ = stdin.shutdown().await;
-                std::future::pending().await
+                std::future::pending::<()>().await;
             };
             let mut nowhere = tokio::io::sink();
             tokio::select! {
