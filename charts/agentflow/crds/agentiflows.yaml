@@ -391,7 +391,7 @@ spec:
                         description: 'ECS: a Dockerfile to build the image from.'
                         type: string
                       engine:
-                        description: 'Docker, container: `docker`, the default, or `podman`.'
+                        description: 'Docker, container: `docker`, the default, `podman`, or another client, which names its socket.'
                         type: string
                       entrypoint:
                         description: 'Docker, container: replaces the image''s entrypoint.'
@@ -400,7 +400,7 @@ spec:
                         description: 'ECS: the role that pulls a private image.'
                         type: string
                       extraArgs:
-                        description: 'Docker, container: resource and lifecycle options of `docker run`.'
+                        description: 'Docker, container: resource, lifecycle and log options of `docker run`.'
                         items:
                           type: string
                         type: array
@@ -428,7 +428,7 @@ spec:
                         description: 'Docker, VM: lets the agent read the caller''s login files.'
                         type: boolean
                       initPath:
-                        description: 'VM: refused, because the first process is always AgentFlow''s own.'
+                        description: 'VM: a program of the image that starts as root and process 1, and must run its arguments.'
                         type: string
                       initramfs:
                         description: 'VM: holds the modules that `kernel` needs, as `agentflow rootfs` packs them.'
@@ -560,7 +560,7 @@ spec:
                             type: string
                         type: object
                       nssWrapperPath:
-                        description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
+                        description: 'VM: an `nss_wrapper` library of the image, which the node''s programs preload.'
                         type: string
                       port:
                         description: 'SSH: its port. Defaults to the client''s, usually 22.'
@@ -1058,7 +1058,7 @@ spec:
                           description: 'ECS: a Dockerfile to build the image from.'
                           type: string
                         engine:
-                          description: 'Docker, container: `docker`, the default, or `podman`.'
+                          description: 'Docker, container: `docker`, the default, `podman`, or another client, which names its socket.'
                           type: string
                         entrypoint:
                           description: 'Docker, container: replaces the image''s entrypoint.'
@@ -1067,7 +1067,7 @@ spec:
                           description: 'ECS: the role that pulls a private image.'
                           type: string
                         extraArgs:
-                          description: 'Docker, container: resource and lifecycle options of `docker run`.'
+                          description: 'Docker, container: resource, lifecycle and log options of `docker run`.'
                           items:
                             type: string
                           type: array
@@ -1095,7 +1095,7 @@ spec:
                           description: 'Docker, VM: lets the agent read the caller''s login files.'
                           type: boolean
                         initPath:
-                          description: 'VM: refused, because the first process is always AgentFlow''s own.'
+                          description: 'VM: a program of the image that starts as root and process 1, and must run its arguments.'
                           type: string
                         initramfs:
                           description: 'VM: holds the modules that `kernel` needs, as `agentflow rootfs` packs them.'
@@ -1227,7 +1227,7 @@ spec:
                               type: string
                           type: object
                         nssWrapperPath:
-                          description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
+                          description: 'VM: an `nss_wrapper` library of the image, which the node''s programs preload.'
                           type: string
                         port:
                           description: 'SSH: its port. Defaults to the client''s, usually 22.'
@@ -2020,7 +2020,7 @@ spec:
                     description: 'ECS: a Dockerfile to build the image from.'
                     type: string
                   engine:
-                    description: 'Docker, container: `docker`, the default, or `podman`.'
+                    description: 'Docker, container: `docker`, the default, `podman`, or another client, which names its socket.'
                     type: string
                   entrypoint:
                     description: 'Docker, container: replaces the image''s entrypoint.'
@@ -2029,7 +2029,7 @@ spec:
                     description: 'ECS: the role that pulls a private image.'
                     type: string
                   extraArgs:
-                    description: 'Docker, container: resource and lifecycle options of `docker run`.'
+                    description: 'Docker, container: resource, lifecycle and log options of `docker run`.'
                     items:
                       type: string
                     type: array
@@ -2057,7 +2057,7 @@ spec:
                     description: 'Docker, VM: lets the agent read the caller''s login files.'
                     type: boolean
                   initPath:
-                    description: 'VM: refused, because the first process is always AgentFlow''s own.'
+                    description: 'VM: a program of the image that starts as root and process 1, and must run its arguments.'
                     type: string
                   initramfs:
                     description: 'VM: holds the modules that `kernel` needs, as `agentflow rootfs` packs them.'
@@ -2189,7 +2189,7 @@ spec:
                         type: string
                     type: object
                   nssWrapperPath:
-                    description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
+                    description: 'VM: an `nss_wrapper` library of the image, which the node''s programs preload.'
                     type: string
                   port:
                     description: 'SSH: its port. Defaults to the client''s, usually 22.'

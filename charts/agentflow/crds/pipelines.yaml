@@ -2009,7 +2009,7 @@ spec:
                           description: 'ECS: a Dockerfile to build the image from.'
                           type: string
                         engine:
-                          description: 'Docker, container: `docker`, the default, or `podman`.'
+                          description: 'Docker, container: `docker`, the default, `podman`, or another client, which names its socket.'
                           type: string
                         entrypoint:
                           description: 'Docker, container: replaces the image''s entrypoint.'
@@ -2018,7 +2018,7 @@ spec:
                           description: 'ECS: the role that pulls a private image.'
                           type: string
                         extraArgs:
-                          description: 'Docker, container: resource and lifecycle options of `docker run`.'
+                          description: 'Docker, container: resource, lifecycle and log options of `docker run`.'
                           items:
                             type: string
                           type: array
@@ -2046,7 +2046,7 @@ spec:
                           description: 'Docker, VM: lets the agent read the caller''s login files.'
                           type: boolean
                         initPath:
-                          description: 'VM: refused, because the first process is always AgentFlow''s own.'
+                          description: 'VM: a program of the image that starts as root and process 1, and must run its arguments.'
                           type: string
                         initramfs:
                           description: 'VM: holds the modules that `kernel` needs, as `agentflow rootfs` packs them.'
@@ -2182,7 +2182,7 @@ spec:
                             message: 'needs `mode: gateway`'
                             rule: '!has(self.hosts) || self.?mode.orValue('''') == ''gateway'''
                         nssWrapperPath:
-                          description: 'VM: refused unless empty, because the user gets a line in the guest''s `/etc/passwd`.'
+                          description: 'VM: an `nss_wrapper` library of the image, which the node''s programs preload.'
                           type: string
                         port:
                           description: 'SSH: its port. Defaults to the client''s, usually 22.'
