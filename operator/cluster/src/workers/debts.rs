@@ -185,13 +185,14 @@ impl PodLauncher {
     async fn settle(&self, mut debt: Debt, mut report: Option<&String>, verdict: &watch::Sender<Verdict>) {
         let (key, mut pause) = (debt.owner.clone(), FIRST_PAUSE);
         loop {
-            let mut fault = None;
-            for place in debt.places.clone() {
-                match self.sweep(&debt, &place).await {
-                    Ok(()) => _ = debt.places.remove(&place),
-                    Err(why) => fault = Some(unended(&debt.worker, &place.0.region, &why)),
-                }
-            }
+            // At once, as each waits for the security groups of all.
+            let sweeps = debt
+                .places
+                .iter()
+                .map(async |place| Some((place.clone(), self.sweep(&debt, place).await.err()?)));
+            let failed: BTreeMap<_, _> = join_all(sweeps).await.into_iter().flatten().collect();
+            let fault = failed.iter().next().map(|((site, _), why)| unended(&debt.worker, &site.region, why));
+            debt.places = failed.into_keys().collect();
             self.save(&debt).await;
             let Some(fault) = fault.map(|own| report.take().cloned().unwrap_or(own)) else { break };
             tracing::warn!(object = %key, "{fault}");

@@ -112,15 +112,17 @@ impl Record {
     /// What it means, for people, that ending or tidying has failed with `error`.
     pub(super) fn explain(&self, error: &Error) -> String {
         let machine = format!("{} (`{}`, in {})", self.name, self.user, self.site.region);
+        let cause = error.to_string();
+        let cause = cause.trim_end_matches('.');
         if self.path().exists() {
             format!(
-                "cannot end {machine}: {error}; that is tried again, and a machine ends itself after {ABANDONED_MINUTES} minutes"
+                "cannot end {machine}: {cause}; that is tried again, and a machine ends itself after {ABANDONED_MINUTES} minutes"
             )
         } else if let Error::Unfit(_) = error {
-            format!("cannot save {machine}: {error}")
+            format!("cannot save {machine}: {cause}")
         } else {
             format!(
-                "cannot remove what was made for {machine}, which has ended: {error}; that is tried again"
+                "cannot remove what was made for {machine}, which has ended: {cause}; that is tried again"
             )
         }
     }
