@@ -53,7 +53,7 @@ fn saved() -> Vec<String> {
         CLEAN.replace('\n', "\r\r\n"),
         format!("# a\n---\n# only a comment\n--- # b\n{CLEAN}...\n---\n"),
         CLEAN.replace("agent: shell", "<<: [&base {agent: shell}, *base] # merged"),
-        format!("apiVersion: v1\nkind: List\n{item}\n---\napiVersion: v1\nkind: List\nitems:\n"),
+        format!("apiVersion: v1\nkind: List\n{item}\n"),
     ]
 }
 

@@ -26,7 +26,9 @@ fn as_windows_saves(text: &str) -> String {
 
 /// As JSON, after libyaml, from which the parser of kubectl is ported.
 fn through_libyaml(text: &str) -> Option<String> {
-    let documents = serde_yaml::Deserializer::from_str(text).map(|document| {
+    // kubectl ends the last line.
+    let text = format!("{}\n", text.strip_suffix('\n').unwrap_or(text)).replace("\r\n", "\n");
+    let documents = serde_yaml::Deserializer::from_str(&text).map(|document| {
         let mut value = serde_yaml::Value::deserialize(document).ok()?;
         value.apply_merge().ok()?;
         serde_json::to_string(&value).ok()

@@ -25,16 +25,6 @@ fn render(input: &[u8], context: &Value) -> Verdict {
                 &(pieces.iter().any(is_code) && !source.contains("raw")),
                 &false,
             )?;
-            if let Ok(p) = std::env::var("DUMP") {
-                use std::io::Write;
-                let t: String = pieces.iter().map(|(Piece::Code(t) | Piece::Value(t))| t.as_str()).collect();
-                writeln!(
-                    std::fs::File::options().append(true).create(true).open(p).unwrap(),
-                    "{}",
-                    serde_json::json!([source, t]).to_string()
-                )
-                .unwrap();
-            } // TEMP
             Ok("rendered".into())
         }
         Err(error) if error.message.contains("engine failed") => Err(error.message),
