@@ -14,6 +14,7 @@ pub(crate) enum Role {
     Init,
     Guest { input: RawFd, output: RawFd, scratch: PathBuf, files: PathBuf },
     Sweep { dir: PathBuf },
+    Disarm { since: i64, dirs: Vec<PathBuf> },
 }
 
 pub(crate) fn execute(role: Role) -> ExitCode {
@@ -24,6 +25,7 @@ pub(crate) fn execute(role: Role) -> ExitCode {
                 agentflow_worker::empty_directory(&dir);
                 0
             }
+            Role::Disarm { since, dirs } => (!agentflow_worker::Exposure { dirs, since }.disarm()).into(),
             Role::Guest { input, output, scratch, files } => {
                 agentflow_worker::run_container_guest([input, output], scratch, files).await.map(|()| 0)?
             }

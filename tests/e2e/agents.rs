@@ -140,6 +140,29 @@ fn every_call_is_one_that_a_cap_can_bound() {
 }
 
 #[test]
+fn each_program_asks_a_model_as_its_maker_wants() {
+    offline(|| {
+        let (rig, [_, claude, pi, _]) = (answering("done"), Way::gateways());
+        let mut thinker = rig.node(pi, "claude", &json!({"model": "claude-opus-5-5:xhigh"}));
+        thinker["provider"]["wireApi"] = "messages".into();
+        let kimi = rig.node(pi, "kimi", &json!({"model": "kimi-k2.6", "extraArgs": ["--thinking", "high"]}));
+        let long = rig.node(claude, "long", &json!({"model": "claude-opus-5-5[1m]"}));
+        let nodes = rig.run(json!({"nodes": [thinker, kimi, long], "budget": {"usd": 100}}));
+        let sent = |id: String, pointers: [&str; 3]| {
+            let body = rig.conversation(&nodes, &id).body;
+            Value::from_iter(pointers.map(|pointer| body.pointer(pointer).cloned()))
+        };
+        let of_claude = ["/model", "/thinking/type", "/max_tokens"];
+        for id in [pi.id("claude"), claude.id("long")] {
+            assert_eq!(sent(id, of_claude), json!(["claude-opus-5-5", "adaptive", 32_000]));
+        }
+        assert_eq!(rig.requests(&pi.id("claude"))[0].body["output_config"]["effort"], "xhigh");
+        let of_kimi = ["/thinking/type", "/reasoning_effort", "/store"];
+        assert_eq!(sent(pi.id("kimi"), of_kimi), json!(["enabled", null, null]));
+    });
+}
+
+#[test]
 fn an_api_error_or_a_missing_program_fails_the_node_and_says_why() {
     offline(|| {
         let rig = Rig::new(|_, _| Reply::Error("the model is on holiday"));

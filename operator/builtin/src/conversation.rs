@@ -64,6 +64,9 @@ pub(crate) struct Call {
     pub name: String,
     /// As the model wrote them, which may not be JSON.
     pub arguments: String,
+    /// What its server wants back with it, such as Gemini's signature.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub extra: Value,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -24,8 +24,14 @@ const CONTEXT_IS_FULL: &[&str] = &[
 const OUTPUT_LIMIT: &[&str] =
     &["max_tokens", "max_completion_tokens", "max_output_tokens", "in the completion", "output tokens"];
 const TOO_HIGH: &[&str] = &["too large", "exceed", "maximum", "at most", "less than"];
-const REQUEST_IS_WRONG: &[&str] =
-    &["invalid_request", "invalid_prompt", "authentication_error", "permission_error", "not_found_error"];
+const REQUEST_IS_WRONG: &[&str] = &[
+    "invalid_request",
+    "invalid_prompt",
+    "authentication_error",
+    "billing_error",
+    "permission_error",
+    "not_found_error",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Fault {
@@ -64,8 +70,7 @@ impl Fault {
         let may_pass = status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429);
         let is_forbidden = headers.get("x-should-retry").is_some_and(|value| value == "false");
         // Anthropic forbids a retry of every bad request, which does not rule out a better one.
-        let named = named_remedy(&words)
-            .filter(|remedy| *remedy == Remedy::None || status != StatusCode::TOO_MANY_REQUESTS);
+        let named = named_remedy(&words, status == StatusCode::TOO_MANY_REQUESTS);
         let remedy = named.unwrap_or_else(|| match status {
             StatusCode::PAYLOAD_TOO_LARGE => Remedy::Compact,
             StatusCode::NOT_FOUND => Remedy::OtherModel,
@@ -80,7 +85,7 @@ impl Fault {
         let (message, words) = describe(event);
         let is_wrong = has_any(&words, REQUEST_IS_WRONG);
         let otherwise = if is_wrong { Remedy::None } else { Remedy::Retry(Duration::ZERO) };
-        let remedy = named_remedy(&words).filter(|_| !words.contains("rate_limit")).unwrap_or(otherwise);
+        let remedy = named_remedy(&words, words.contains("rate_limit")).unwrap_or(otherwise);
         Self { remedy, message: format!("the model's API reported: {message}") }
     }
 }
@@ -104,10 +109,13 @@ fn has_any(words: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| words.contains(phrase))
 }
 
-fn named_remedy(words: &str) -> Option<Remedy> {
+fn named_remedy(words: &str, is_rate_limit: bool) -> Option<Remedy> {
     let context_is_full = has_any(words, CONTEXT_IS_FULL);
     if words.contains("insufficient_quota") {
         Some(Remedy::None)
+    } else if is_rate_limit {
+        // OpenAI's words for a call that is larger than a whole minute's allowance.
+        words.contains("request too large").then_some(Remedy::LessOutput { context_is_full: true })
     } else if has_any(words, OUTPUT_LIMIT) && has_any(words, TOO_HIGH) {
         Some(Remedy::LessOutput { context_is_full })
     } else if context_is_full {

@@ -106,7 +106,7 @@ pub(crate) fn model_problems(
 pub fn sample_launch(spec: &PipelineSpec, task: &Task) -> Result<Launch, agentflow_agents::Error> {
     let route = sample_route(task).unwrap_or(Route::None);
     let model = if matches!(route, Route::Gateway(_)) { model_called(task) } else { task.model.as_deref() };
-    let access = route.dialect().map(|dialect| access(spec, model, dialect));
+    let access = route.dialect().map(|dialect| access(spec, task.agent, model, dialect));
     agentflow_agents::launch(&Context {
         task: &Task { model: model.map(Into::into), ..task.clone() },
         gateway: access.as_ref().map(|access| Gateway {

@@ -2,14 +2,10 @@
 
 use std::sync::Arc;
 
+use agentflow_agents::model_sent;
 use agentflow_crds::{Agent, Allowance, Budget, Budgets, PipelineSpec, Task};
 
 use crate::{Error, Route, model_called, model_of, price_under};
-
-/// Names that Claude Code turns into others, which are the ones that get priced.
-const CLAUDE_ALIASES: [&str; 6] = ["default", "best", "haiku", "sonnet", "opus", "opusplan"];
-/// What may follow a colon in Pi's name for a model.
-const PI_EFFORTS: [&str; 6] = ["off", "minimal", "low", "medium", "high", "xhigh"];
 
 /// The budgets that a node's calls count against.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,14 +59,8 @@ pub fn enforceable(spec: &PipelineSpec, task: &Task, route: &Route, caps: &Caps)
 }
 
 fn priced(spec: &PipelineSpec, task: &Task, model: Option<&str>, caps: &Caps) -> Result<(), Error> {
-    let model = model.filter(|name| task.agent != Agent::Claude || !CLAUDE_ALIASES.contains(name));
-    let Some(model) = model else {
+    let Some(model) = model.and_then(|name| model_sent(task.agent, name)) else {
         return Err(Error::Unpriced("a dollar cap needs the model's full name, to know its price".into()));
-    };
-    let model = match (task.agent, model.rsplit_once(':')) {
-        (Agent::Pi, Some((name, effort))) if PI_EFFORTS.contains(&effort) => name,
-        (Agent::Claude, _) => model.trim_end_matches("[1m]"),
-        _ => model,
     };
     let price = price_under(caps.namespace.as_deref(), spec, model).map_err(Error::Unpriced)?;
     price.map(drop).ok_or_else(|| Error::Unpriced(unpriced(model)))

@@ -5,11 +5,19 @@ use bytes::{Bytes, BytesMut};
 use memchr::memmem;
 use serde_json::{Map, Value};
 
+use crate::{Receipt, Request};
+
 /// A reply, or one event of a stream, that is longer than this is passed on unread.
 const MAX_READ_BYTES: usize = 64 << 20;
 /// An event without any of these is only text.
 const WORDS: [&[u8]; 6] =
-    [br#""usage""#, br#""error""#, br#""length""#, b"stop_reason", b"message_stop", b"response.incomplete"];
+    [br#""usage""#, ERROR, br#""length""#, b"stop_reason", b"message_stop", b"response.incomplete"];
+const ERROR: &[u8] = br#""error""#;
+/// Events that may come before a provider has taken a call on.
+const PRELUDE: [&str; 5] =
+    ["keepalive", "ping", "response.created", "response.in_progress", "response.queued"];
+/// OpenAI's tiers of service that cost more than the usual one.
+const PREMIUM_TIERS: [&str; 3] = ["fast", "priority", "ultrafast"];
 
 /// Follows one reply.
 #[derive(Debug)]
@@ -18,6 +26,8 @@ pub struct Meter {
     dialect: Dialect,
     streams: bool,
     hides_usage: bool,
+    caches_long: bool,
+    has_one_answer: bool,
     /// All of a plain reply, or the unfinished line of a stream.
     unread: BytesMut,
     /// Later counts replace earlier ones.
@@ -25,8 +35,11 @@ pub struct Meter {
     is_final: bool,
     has_ended: bool,
     is_cut_short: bool,
-    events: u64,
-    is_turned_away: bool,
+    is_premium: bool,
+    /// Whether it has said anything but a prelude and errors.
+    has_begun: bool,
+    /// The first. It is null if it cannot be read.
+    error: Option<Value>,
 }
 
 impl Meter {
@@ -37,13 +50,25 @@ impl Meter {
             dialect,
             streams,
             hides_usage,
+            caches_long: false,
+            has_one_answer: true,
             unread,
             counts,
             is_final: false,
             has_ended: false,
             is_cut_short: false,
-            events: 0,
-            is_turned_away: false,
+            is_premium: false,
+            has_begun: false,
+            error: None,
+        }
+    }
+
+    /// For the reply to `request`. A server may send a whole one, which `is_json`, though asked for a stream.
+    pub fn of(request: &Request, is_json: bool) -> Self {
+        Self {
+            caches_long: request.caches_long,
+            has_one_answer: request.answers == 1,
+            ..Self::new(request.dialect, request.streams && !is_json, request.hides_usage)
         }
     }
 
@@ -70,8 +95,7 @@ impl Meter {
         let rest = self.unread.split().freeze();
         if self.streams {
             self.read_line(&rest);
-        } else if let Ok(reply) = serde_json::from_slice::<Value>(&rest) {
-            self.note_ending(&reply);
+        } else if let Some(reply) = self.read_event(&rest) {
             self.take(&reply["usage"]);
             self.is_final = true;
         }
@@ -89,9 +113,40 @@ impl Meter {
         self.is_cut_short
     }
 
-    /// Whether the stream has been nothing but an error that says that the provider is too busy.
-    pub fn is_turned_away(&self) -> bool {
-        self.is_turned_away && self.events == 1
+    /// Whether the provider has reported an error, in which it may quote a key.
+    pub fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
+    /// The error that is all that the reply has said.
+    pub fn lone_error(&self) -> Option<&Value> {
+        self.error.as_ref().filter(|_| !self.has_begun && self.usage().is_none())
+    }
+
+    /// Reads what any event, or a whole reply, may tell.
+    fn read_event(&mut self, text: &[u8]) -> Option<Value> {
+        let Ok(event) = serde_json::from_slice::<Value>(text) else {
+            self.note_unreadable(text);
+            return None;
+        };
+        let kind = event["type"].as_str().unwrap_or_default();
+        let error = [&event["error"], &event["response"]["error"]].into_iter().find(|it| !it.is_null());
+        match error.or((kind == "error" || event["object"] == "error").then_some(&event)) {
+            Some(error) => _ = self.error.get_or_insert_with(|| error.clone()),
+            None => self.has_begun |= !PRELUDE.contains(&kind),
+        }
+        // Only the last is the tier that served it.
+        if let Some(tier) = event["service_tier"].as_str().or(event["response"]["service_tier"].as_str()) {
+            self.is_premium = PREMIUM_TIERS.contains(&tier);
+        }
+        self.note_ending(&event);
+        Some(event)
+    }
+
+    fn note_unreadable(&mut self, text: &[u8]) {
+        if memmem::find(text, ERROR).is_some() {
+            self.error.get_or_insert_default();
+        }
     }
 
     fn note_ending(&mut self, event: &Value) {
@@ -103,26 +158,31 @@ impl Meter {
             );
         self.is_cut_short |= reasons
             .any(|reason| matches!(reason.as_str(), Some("length" | "max_tokens" | "max_output_tokens")));
-        self.is_turned_away |=
-            matches!(event["error"]["type"].as_str(), Some("overloaded_error" | "rate_limit_error"));
     }
 
-    /// What the whole call used. A count of no input is a server's way of not knowing.
+    /// What the provider says of the whole call. A count of no input is a server's way of not knowing.
+    pub fn receipt(&self) -> Option<Receipt> {
+        let receipt = Receipt::read(self.dialect, &self.counts.clone().into(), self.caches_long)?;
+        let is_known = self.is_final && receipt.usage.all_input() > 0;
+        is_known.then_some(Receipt { is_premium: self.is_premium, ..receipt })
+    }
+
+    /// What the whole call used.
     pub fn usage(&self) -> Option<Usage> {
-        let usage = usage_of(self.dialect, &Value::Object(self.counts.clone()))?;
-        (self.is_final && usage.all_input() > 0).then_some(usage)
+        self.receipt().map(|receipt| receipt.usage)
     }
 
     /// Returns whether the line is an event with nothing but usage.
     fn read_line(&mut self, line: &[u8]) -> bool {
-        let Some(data) = line.strip_prefix(b"data:").map(<[u8]>::trim_ascii) else { return false };
-        self.events += 1;
+        let Some(data) = line.strip_prefix(b"data:").map(<[u8]>::trim_ascii) else {
+            self.note_unreadable(line);
+            return false;
+        };
         if data == b"[DONE]" && self.dialect == Dialect::Chat {
             (self.is_final, self.has_ended) = (true, true);
         }
-        let matters = WORDS.iter().any(|word| memmem::find(data, word).is_some());
-        let Some(Ok(event)) = matters.then(|| serde_json::from_slice::<Value>(data)) else { return false };
-        self.note_ending(&event);
+        let matters = !self.has_begun || WORDS.iter().any(|word| memmem::find(data, word).is_some());
+        let Some(event) = matters.then(|| self.read_event(data)).flatten() else { return false };
         match (self.dialect, event["type"].as_str().unwrap_or_default()) {
             (Dialect::Chat, _) => return self.read_chunk(&event),
             (Dialect::Responses, "response.completed" | "response.incomplete" | "response.failed") => {
@@ -146,12 +206,13 @@ impl Meter {
 
     fn read_chunk(&mut self, chunk: &Value) -> bool {
         let choice = &chunk["choices"][0];
-        // Moonshot puts it into the choice.
-        let usage = [&chunk["usage"], &choice["usage"]].into_iter().find(|usage| usage.is_object());
+        // Moonshot puts it into the choice, where it leaves out the other choices.
+        let in_choice = self.has_one_answer.then_some(&choice["usage"]);
+        let usage = [&chunk["usage"]].into_iter().chain(in_choice).find(|usage| usage.is_object());
         let Some(usage) = usage else { return false };
         self.take(usage);
-        self.is_final = choice["finish_reason"].is_string() || choice.is_null();
-        choice.is_null()
+        self.is_final = self.has_one_answer && choice["finish_reason"].is_string() || choice.is_null();
+        choice.is_null() && chunk["error"].is_null()
     }
 
     fn take(&mut self, usage: &Value) {
@@ -163,43 +224,4 @@ impl Meter {
             }
         }
     }
-}
-
-fn usage_of(dialect: Dialect, counts: &Value) -> Option<Usage> {
-    let first = |places: &[&Value]| places.iter().find_map(|count| count.as_u64()).unwrap_or(0);
-    let (input, output) = match dialect {
-        Dialect::Chat => ("prompt_tokens", "completion_tokens"),
-        Dialect::Responses | Dialect::Messages => ("input_tokens", "output_tokens"),
-    };
-    let (of_input, of_output) = (&counts[format!("{input}_details")], &counts[format!("{output}_details")]);
-    let (mut input, output) = (counts[input].as_u64()?, counts[output].as_u64()?);
-    let reasoning = first(&[&of_output["reasoning_tokens"], &of_output["thinking_tokens"]]).min(output);
-    let written = &counts["cache_creation_input_tokens"];
-    let mut cache_write =
-        first(&[written, &of_input["cache_write_tokens"], &of_input["cache_creation_tokens"]]);
-    let mut cache_read = first(&[
-        &counts["cache_read_input_tokens"],
-        &of_input["cached_tokens"],
-        &counts["cached_tokens"],
-        &counts["prompt_cache_hit_tokens"],
-    ]);
-    let mut unlisted = 0;
-    if dialect != Dialect::Messages {
-        // Some servers count reasoning only in the total. Cached tokens are part of the input here.
-        unlisted = first(&[&counts["total_tokens"]]).saturating_sub(input.saturating_add(output));
-        cache_write = cache_write.min(input);
-        cache_read = cache_read.min(input - cache_write);
-        input -= cache_write + cache_read;
-    }
-    let long_lived = &of_input["cache_write_tokens_details"]["ttl_12h_tokens"];
-    let cache_write_1h =
-        first(&[&counts["cache_creation"]["ephemeral_1h_input_tokens"], long_lived]).min(cache_write);
-    Some(Usage {
-        input,
-        cache_read,
-        cache_write: cache_write - cache_write_1h,
-        cache_write_1h,
-        output: output - reasoning,
-        reasoning: reasoning + unlisted,
-    })
 }

@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use agentflow_crds::{Allowance, Dialect, PipelineSpec, Price};
+use agentflow_agents::model_sent;
+use agentflow_crds::{Agent, Allowance, Dialect, PipelineSpec, Price};
 use agentflow_link::Access;
 use agentflow_plan::undercuts;
 use serde::Deserialize;
@@ -59,6 +60,11 @@ pub fn price_under(
     }))
 }
 
+/// Whether these are the rates that agentflow comes with.
+pub(crate) fn is_listed(price: &Price) -> bool {
+    SHIPPED.models.iter().any(|it| it.model == price.model && it.rates == price.rates)
+}
+
 fn look_up(own: &[Price], model: &str) -> Option<Price> {
     let [own, shipped] =
         [own, &SHIPPED.models].map(|prices| prices.iter().find(|price| price.model == model));
@@ -80,7 +86,8 @@ pub fn output_limit(price: Option<&Price>) -> u32 {
 }
 
 /// What an attempt is told of its model. A program that picks its own picks a large one.
-pub fn access(spec: &PipelineSpec, model: Option<&str>, dialect: Dialect) -> Access {
+pub fn access(spec: &PipelineSpec, agent: Agent, model: Option<&str>, dialect: Dialect) -> Access {
+    let model = model.and_then(|name| model_sent(agent, name));
     let price = model.and_then(|model| price_of(spec, model));
     Access {
         dialect,

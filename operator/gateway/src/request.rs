@@ -10,12 +10,11 @@ use serde_json::{Map, Value, json};
 use serde_with::{As, Map as Pairs, Same};
 
 use crate::content::Content;
+use crate::work::{description_tokens, server_work};
 
 /// What a provider adds by itself: a chat template, and instructions for tools or a response format.
 const TEMPLATE_TOKENS: u64 = 256;
 const INSTRUCTION_TOKENS: u64 = 1024;
-/// For each tool whose description the provider writes.
-const BUILT_IN_TOOL_TOKENS: u64 = 2048;
 /// The largest window that a header can ask for.
 const EXTENDED_WINDOW: u64 = 1_000_000;
 const LEAST_OUTPUT: u64 = 256;
@@ -26,31 +25,41 @@ const LEAST_THINKING: u64 = 1024;
 const LIMITS: [&str; 5] =
     ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "n_predict"];
 const ANSWER_COUNTS: [&str; 3] = ["n", "best_of", "n_cmpl"];
-const CONVERSATION: [&str; 4] = ["messages", "input", "system", "instructions"];
 const STORED_CONTEXT: [&str; 4] = ["previous_response_id", "conversation", "prompt", "cached_content"];
-/// These make the provider do work of its own, or use another model.
-const SERVER_WORK: [&str; 13] = [
-    "audio",
-    "background",
-    "container",
-    "enable_search",
-    "extra_body",
-    "fallbacks",
-    "generation_config",
-    "mcp_servers",
-    "models",
-    "plugins",
-    "prediction",
-    "search_parameters",
-    "web_search_options",
-];
+/// Fields of Messages that refer to such context only with this key.
+const CONTINUATIONS: [(&str, &str); 2] = [("thread", "previous_message_id"), ("resumption", "token")];
 /// These have other prices, unless they have one of [`USUAL_TIERS`].
 const TIERS: [&str; 3] = ["service_tier", "speed", "inference_geo"];
 const USUAL_TIERS: [&str; 6] = ["auto", "default", "flex", "global", "standard", "standard_only"];
-/// The types of tools that the caller runs: its own, and the starts of those that the provider describes.
-const OWN_TOOLS: [&str; 3] = ["function", "custom", "namespace"];
-const BUILT_IN_TOOLS: [&str; 6] =
-    ["apply_patch", "bash_", "computer", "local_shell", "memory_", "text_editor_"];
+/// Lets Anthropic be told to drop thinking that no longer fits its conversation.
+const THINKING_BETA: &str = "thinking-binding-controls-2026-08-01";
+
+/// What the gateway changes in a call.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    /// The output limit to hold it to.
+    pub limit: Option<u64>,
+    /// Whether OpenAI serves the model.
+    pub is_openai: bool,
+    /// Whether to ask for the usual tier of service, where the call leaves that to the account.
+    pub pins_tier: bool,
+    /// Whether to have the provider drop thinking that it would refuse.
+    pub drops_stale_thinking: bool,
+}
+
+impl Terms {
+    /// What to send in place of the caller's headers.
+    pub fn headers(&self, given: &[(String, String)]) -> Vec<(String, String)> {
+        let mut headers = given.to_vec();
+        if self.drops_stale_thinking {
+            match headers.iter_mut().find(|(name, _)| name == "anthropic-beta") {
+                Some((_, betas)) => betas.extend([",", THINKING_BETA]),
+                None => headers.push(("anthropic-beta".into(), THINKING_BETA.into())),
+            }
+        }
+        headers
+    }
+}
 
 /// One call.
 #[derive(Debug)]
@@ -74,10 +83,11 @@ pub struct Request {
     pub server_work: Option<String>,
     /// The field that gives it other prices than the table's.
     pub other_prices: Option<&'static str>,
-    dialect: Dialect,
+    pub(crate) dialect: Dialect,
     inline_input: u64,
     is_open_ended: bool,
     has_max_tokens: bool,
+    names_tier: bool,
     /// The one field that limits its output, if no server could read it otherwise than we do.
     only_limit: Option<&'static str>,
     thinking: Option<u64>,
@@ -100,40 +110,43 @@ impl Request {
         if let Some(key) = fields.keys().find(|key| key.chars().any(|c| c.is_uppercase() || !c.is_ascii())) {
             return Err(format!("the request has a field `{key}`, which is not in lower case"));
         }
-        let largest = |keys: &[&str]| {
+        let largest = |keys: &[&str], least: u64| {
             let numbers =
                 keys.iter().filter_map(|key| Some((key, fields.get(*key).filter(|it| !it.is_null())?)));
-            let numbers = numbers.map(|(key, it)| it.as_u64().filter(|it| *it > 0).ok_or(key));
+            let numbers = numbers.map(|(key, it)| it.as_u64().filter(|it| *it >= least).ok_or(key));
             let numbers = numbers.collect::<Result<Vec<_>, _>>();
             numbers
                 .map(|all| all.into_iter().max())
                 .map_err(|key| format!("`{key}` must be a whole number above 0"))
         };
-        let mut content = Content::default();
-        fields.iter().for_each(|(key, value)| content.add(value, CONVERSATION.contains(&key.as_str())));
-        let tools = Tools::of(&fields);
+        let content = Content::of(&fields);
         let instructs = ["tools", "functions", "response_format", "output_config", "text", "thinking"];
         let added = TEMPLATE_TOKENS
             + if instructs.into_iter().any(|key| get(key).is_some()) { INSTRUCTION_TOKENS } else { 0 }
-            + tools.built_in * BUILT_IN_TOOL_TOKENS;
+            + content.tools.iter().copied().filter_map(description_tokens).sum::<u64>();
         let thinking = get("thinking").and_then(|thinking| thinking["budget_tokens"].as_u64());
         let streams = get("stream").is_some();
         let wants_usage = get("stream_options").is_some_and(|options| options["include_usage"] == true);
         let is_usual = |tier: &Value| tier.as_str().is_some_and(|tier| USUAL_TIERS.contains(&tier));
+        let continues = |(key, inner): (&str, &str)| get(key).is_some_and(|it| is_set(&it[inner]));
+        let is_stored = STORED_CONTEXT.into_iter().any(|key| get(key).is_some())
+            || CONTINUATIONS.into_iter().any(continues);
         Ok(Self {
             model: get("model").and_then(Value::as_str).ok_or("the request names no `model`")?.into(),
-            output: largest(&LIMITS)?,
+            // Messages takes 0 for a call that only fills the cache. Other servers take it for no limit.
+            output: largest(&LIMITS, (dialect != Dialect::Messages).into())?,
             least_output: LEAST_OUTPUT + thinking.map_or(0, |_| LEAST_THINKING),
-            answers: largest(&ANSWER_COUNTS)?.unwrap_or(1),
+            answers: largest(&ANSWER_COUNTS, 1)?.unwrap_or(1),
             caches_long: content.caches_long,
             streams,
             hides_usage: dialect == Dialect::Chat && streams && !wants_usage,
-            server_work: tools.on_server.or_else(|| server_work(&fields)),
+            server_work: server_work(&fields, &content),
             other_prices: TIERS.into_iter().find(|key| get(key).is_some_and(|tier| !is_usual(tier))),
             dialect,
             inline_input: (body.len() as u64).saturating_sub(content.removed) + content.added + added,
-            is_open_ended: content.is_open_ended || STORED_CONTEXT.into_iter().any(|key| get(key).is_some()),
+            is_open_ended: content.is_open_ended || is_stored,
             has_max_tokens: get("max_tokens").is_some(),
+            names_tier: get("service_tier").is_some_and(|tier| tier != "auto"),
             only_limit: limits.first().copied().filter(|_| limits.len() == 1 && count == fields.len()),
             thinking,
             body,
@@ -149,28 +162,29 @@ impl Request {
         Some(self.inline_input.max(if extends_window { window.max(EXTENDED_WINDOW) } else { window }))
     }
 
-    /// What to send: the call with its usage asked for and, given a `limit`, held to it.
-    pub fn body(&self, limit: Option<u64>, is_openai: bool) -> serde_json::Result<Bytes> {
-        let is_held = limit == self.output && self.only_limit == Some(self.limit_field(is_openai));
-        if (limit.is_none() || is_held) && !self.hides_usage {
+    /// What to send: the call with its usage asked for, on these `terms`.
+    pub fn body(&self, terms: Terms) -> serde_json::Result<Bytes> {
+        let limit_field = self.limit_field(terms.is_openai);
+        let limit =
+            terms.limit.filter(|_| terms.limit != self.output || self.only_limit != Some(limit_field));
+        let pins_tier = terms.pins_tier && !self.names_tier;
+        if limit.is_none() && !self.hides_usage && !pins_tier && !terms.drops_stale_thinking {
             return Ok(self.body.clone());
         }
         // Only the top is rewritten, since the order of keys further down matters to models and caches.
         let mut fields: BTreeMap<String, &RawValue> = serde_json::from_slice(&self.body)?;
-        let patched = |key: &'static str, inner: &str, value: Value| {
-            let given = fields.get(key).and_then(|raw| serde_json::from_str(raw.get()).ok());
-            let mut object: Map<String, Value> = given.unwrap_or_default();
-            object.insert(inner.into(), value);
-            (key, Value::Object(object))
+        let object = |key: &str| -> Map<String, Value> {
+            fields.get(key).and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
         };
-        let mut changes =
-            Vec::from_iter(self.hides_usage.then(|| patched("stream_options", "include_usage", json!(true))));
+        let mut changes = Vec::from_iter(pins_tier.then(|| ("service_tier", json!("default"))));
+        changes.extend(self.thinking_on(terms, object("thinking")).map(|thinking| ("thinking", thinking)));
+        if self.hides_usage {
+            let mut options = object("stream_options");
+            options.insert("include_usage".into(), true.into());
+            changes.push(("stream_options", options.into()));
+        }
         if let Some(limit) = limit {
-            let is_too_much =
-                self.thinking.is_some_and(|thinking| thinking >= limit) && Some(limit) != self.output;
-            let thinking = LEAST_THINKING.max(limit / 2);
-            changes.extend(is_too_much.then(|| patched("thinking", "budget_tokens", thinking.into())));
-            changes.push((self.limit_field(is_openai), limit.into()));
+            changes.push((limit_field, limit.into()));
             fields.retain(|key, _| !LIMITS.contains(&key.as_str()));
         }
         let changes = changes.into_iter().map(|(key, value)| Ok((key, to_raw_value(&value)?)));
@@ -180,6 +194,19 @@ impl Request {
         all.extend(changes.iter().map(|(key, value)| (*key, &**value)));
         let mut body = Vec::with_capacity(self.body.len() + 128);
         serde_json::to_writer(&mut body, &all).map(|()| body.into())
+    }
+
+    /// Its `thinking`, if that must change.
+    fn thinking_on(&self, terms: Terms, mut thinking: Map<String, Value>) -> Option<Value> {
+        let is_too_low = |limit: &u64| self.thinking >= Some(*limit) && Some(*limit) != self.output;
+        let lowered = terms.limit.filter(is_too_low).map(|limit| LEAST_THINKING.max(limit / 2));
+        thinking.extend(lowered.map(|tokens| ("budget_tokens".into(), tokens.into())));
+        if terms.drops_stale_thinking {
+            // A model that has thought without being asked to does so adaptively.
+            thinking.entry("type").or_insert("adaptive".into());
+            thinking.insert("block_binding".into(), json!({"prefix_mismatch_behavior": "drop_block"}));
+        }
+        (lowered.is_some() || terms.drops_stale_thinking).then(|| thinking.into())
     }
 
     /// OpenAI's newer models refuse `max_tokens`, and several other servers ignore anything else.
@@ -192,44 +219,10 @@ impl Request {
     }
 }
 
-fn is_set(value: &Value) -> bool {
+pub(crate) fn is_set(value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(false) => false,
         Value::Array(items) => !items.is_empty(),
         _ => true,
-    }
-}
-
-fn server_work(fields: &Map<String, Value>) -> Option<String> {
-    let management = fields.get("context_management").map(|it| it.get("edits").unwrap_or(it));
-    let mut edits = management.and_then(Value::as_array).into_iter().flatten();
-    let compacts = edits.any(|edit| !edit["type"].as_str().is_some_and(|kind| kind.starts_with("clear_")));
-    let field = SERVER_WORK.into_iter().find(|key| fields.get(*key).is_some_and(is_set));
-    field.or(compacts.then_some("context_management")).map(|field| format!("`{field}`"))
-}
-
-#[derive(Default)]
-struct Tools {
-    built_in: u64,
-    /// Any tool that is not known to run on the caller's side.
-    on_server: Option<String>,
-}
-
-impl Tools {
-    fn of(fields: &Map<String, Value>) -> Self {
-        let mut tools = Self::default();
-        // Responses also takes tools as items of its input.
-        let items = fields.get("input").and_then(Value::as_array).into_iter().flatten();
-        let lists = items.filter_map(|item| item.get("tools")).chain(fields.get("tools"));
-        for tool in lists.filter_map(Value::as_array).flatten() {
-            let kind = tool["type"].as_str().unwrap_or("custom");
-            let is_local = tool["execution"] == "client" || tool["environment"]["type"] == "local";
-            if is_local || BUILT_IN_TOOLS.iter().any(|start| kind.starts_with(start)) {
-                tools.built_in += 1;
-            } else if !OWN_TOOLS.contains(&kind) {
-                tools.on_server = Some(format!("the tool `{kind}`"));
-            }
-        }
-        tools
     }
 }

@@ -1,5 +1,6 @@
 //! Decides where a node's model calls go, and which key goes with them.
 
+use agentflow_agents::model_sent;
 use agentflow_crds::{Agent, Auth, Billing, Dialect, Maker, Provider, Task};
 
 use crate::{Error, Upstream};
@@ -62,8 +63,13 @@ pub fn sample_route(task: &Task) -> Result<Route, Error> {
     route(task, &|name| (!is_address(name)).then(|| "sample".into()))
 }
 
-/// The node's model, as the gateway is told of it: without the maker that Pi's names may start with.
+/// The model that the node's program asks for, if that is known beforehand.
 pub fn model_of(task: &Task) -> Option<&str> {
+    model_sent(task.agent, model_named(task)?)
+}
+
+/// Without the maker that Pi's names may start with.
+fn model_named(task: &Task) -> Option<&str> {
     let model = task.model.as_deref()?;
     let has_address = task.provider.as_ref().is_some_and(|provider| provider.base_url.is_some());
     let qualified = model.split_once('/').filter(|(maker, _)| !has_address && Maker::named(maker).is_some());
@@ -77,7 +83,7 @@ pub fn model_called(task: &Task) -> Option<&str> {
             && provider.name.as_deref().is_none_or(|it| Maker::named(it) == Some(&Maker::KIMI))
     };
     let has_default = task.agent == Agent::Kimi && task.provider.as_ref().is_none_or(is_moonshots);
-    model_of(task).or(has_default.then_some(KIMI_MODEL))
+    model_named(task).or(has_default.then_some(KIMI_MODEL))
 }
 
 struct Node<'a> {

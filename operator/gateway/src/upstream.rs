@@ -90,7 +90,7 @@ impl Upstream {
 
     /// Its host and port.
     pub fn server(&self) -> (&str, Option<u16>) {
-        (self.address.host_str().unwrap_or_default(), self.address.port_or_known_default())
+        (self.host(), self.address.port_or_known_default())
     }
 
     /// The variable that its key came from.
@@ -101,10 +101,32 @@ impl Upstream {
     /// Whether OpenAI serves `model` here, by itself or behind a proxy.
     pub fn is_openai(&self, model: &str) -> bool {
         let is_theirs = Maker::OPENAI.model_prefixes.iter().any(|prefix| model.starts_with(prefix));
-        let host = self.address.host_str().unwrap_or_default();
-        host == "api.openai.com"
-            || host.ends_with(".openai.azure.com")
+        self.is_at_openai()
+            || self.host().ends_with(".openai.azure.com")
             || is_theirs && !model.starts_with("gpt-oss")
+    }
+
+    /// Whether it is OpenAI's own API, where a call that names no tier of service gets its project's.
+    pub fn is_at_openai(&self) -> bool {
+        self.host() == "api.openai.com" || self.is_regional()
+    }
+
+    pub(crate) fn is_azure(&self) -> bool {
+        self.host().ends_with(".azure.com")
+    }
+
+    /// Whether it is OpenAI's API for one region.
+    pub(crate) fn is_regional(&self) -> bool {
+        self.host().ends_with(".api.openai.com")
+    }
+
+    /// At Anthropic, a call that names no region gets its workspace's.
+    pub(crate) fn may_choose_region(&self) -> bool {
+        self.host() == "api.anthropic.com"
+    }
+
+    fn host(&self) -> &str {
+        self.address.host_str().unwrap_or_default()
     }
 
     /// Stands for the account that rate limits apply to.

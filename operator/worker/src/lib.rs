@@ -37,7 +37,7 @@ mod vm;
 pub use aws::{has_machines, keep_unended_machines, remove_machines_of};
 pub use checkout::{ask_git, checkout, mounted_keys};
 pub use docker::{
-    CONTAINER_UNSTARTED, DEFAULT_IMAGE, DockerAccess, WORKER_LABEL, empty_directory, probe_docker,
+    CONTAINER_UNSTARTED, DEFAULT_IMAGE, DockerAccess, Exposure, WORKER_LABEL, empty_directory, probe_docker,
     probe_network, remove_containers_of, remove_orphans, run_container_guest, run_container_init,
 };
 pub use guest::{install_git, install_program, serve_guest};

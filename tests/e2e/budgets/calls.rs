@@ -65,6 +65,29 @@ fn a_call_is_charged_its_reservation_unless_it_was_turned_away_or_told_its_usage
 }
 
 #[test]
+fn a_call_with_stale_thinking_goes_again_and_one_that_never_fits_does_not() {
+    let server = ModelServer::start(|request| match request.body["thinking"]["block_binding"].is_null() {
+        _ if request.mentions("large") => Reply::Status(429, "Request too large for m on tokens per min"),
+        true => Reply::Error("Invalid `signature`. The block is bound to a different conversation."),
+        false => Reply::Text("fine".into()),
+    });
+    let code = "print(call(path='/messages')[0], call(messages=['large'])[0])";
+    let result = run(script(&server, &json!({"tokens": 9000}), code));
+    assert_eq!((&result["nodes"]["a"]["output"], amounts(&result["spend"]).1), (&json!("200 429"), 120));
+    let [_, again, _] = &server.take_requests()[..] else { panic!("{result}") };
+    assert_eq!(again.header("anthropic-beta"), Some("thinking-binding-controls-2026-08-01"));
+}
+
+#[test]
+fn an_answer_may_hold_the_words_of_a_header() {
+    let server = ModelServer::answering("ask engineering");
+    let mut spec = spec(&server, &json!({}), &json!([{"id": "a", "agent": "builtin", "prompt": "Who?"}]));
+    let provider = &mut spec["nodeDefaults"]["provider"];
+    (provider["headers"], provider["wireApi"]) = (json!({"X-Team": "engineering"}), json!("responses"));
+    assert_eq!(run(spec)["nodes"]["a"]["output"], "ask engineering");
+}
+
+#[test]
 fn a_limit_is_lowered_only_after_waiting_and_an_answer_that_it_cuts_short_fails() {
     let (gate, calls) = (Gate::default(), AtomicUsize::new(0));
     let held = gate.clone();

@@ -69,7 +69,7 @@ fn an_ordinary_user_owns_what_its_node_writes_and_is_left_nothing_of_roots() {
     let lab = lab();
     let as_root = node(
         "root",
-        "mkdir -m 700 /agentflow-runtime/d; touch /agentflow-runtime/d/roots",
+        "mkdir -m 700 /agentflow-runtime/d; touch /agentflow-runtime/d/roots; mkdir -m 711 closed; touch closed/su; chmod 6755 closed/su",
         &json!({"user": "0"}),
     );
     bash(&lab, "chmod 700 .");
@@ -78,6 +78,7 @@ fn an_ordinary_user_owns_what_its_node_writes_and_is_left_nothing_of_roots() {
     assert_failed(&nodes["outsider"], "LaunchFailed", "user 77 cannot enter the workspace");
     assert_eq!(["own", "root"].map(|id| output(&nodes, id)), ["", ""]);
     assert_eq!(bash(&lab, "find $AGENTFLOW_HOME -ignore_readdir_race -name roots"), "");
+    assert_eq!(bash(&lab, "stat -c %a closed/su").trim(), "755");
     let made = lab.work().join("made").metadata().unwrap();
     assert_eq!((made.uid(), made.gid()), (1234, 1235));
 }

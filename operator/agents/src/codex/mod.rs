@@ -36,7 +36,8 @@ pub(crate) fn launch(context: &Context<'_>) -> Result<Launch, Error> {
     }
     if context.fleet.is_some() {
         // Its own sub-agents would pass for the member, and its shell is also how it reads.
-        settings.push(("features.multi_agent".into(), json!(false)));
+        // Newer models have sub-agents whatever the feature says.
+        settings.extend(["features.multi_agent", "agents.enabled"].map(|key| (key.into(), json!(false))));
         let has_shell = tools.iter().any(|tool| !matches!(tool, Tool::WriteFile | Tool::EditFile));
         settings.extend((!has_shell).then(|| ("features.shell_tool".into(), json!(false))));
     }

@@ -3,13 +3,13 @@
 mod events;
 
 use agentflow_crds::flow::Tool;
-use agentflow_crds::{Dialect, Maker};
+use agentflow_crds::{Agent, Dialect, Maker};
 use serde_json::json;
 
 pub(crate) use self::events::{Event, trace};
 use crate::launch::path_text;
 use crate::mcp::{self, Server, Transport};
-use crate::{Context, Error, Gateway, Launch};
+use crate::{Context, Error, Gateway, Launch, model_sent};
 
 const HOME: &str = "PI_CODING_AGENT_DIR";
 const TOOLS: [(&str, Tool); 7] = [
@@ -83,13 +83,17 @@ fn route(launch: &mut Launch, context: &Context<'_>, gateway: Gateway<'_>) -> Re
         Dialect::Responses => ("openai-responses", gateway.versioned()),
         Dialect::Messages => ("anthropic-messages", gateway.origin.into()),
     };
-    let reasons = context.task.extra_args.iter().any(|argument| argument == "--thinking");
-    let mut model = json!({"id": name, "maxTokens": access.output_limit, "reasoning": reasons});
+    let id = model_sent(Agent::Pi, name).unwrap_or(name);
+    let reasons = id != name || context.task.extra_args.iter().any(|argument| argument == "--thinking");
+    let mut model = json!({"id": id, "maxTokens": access.output_limit, "reasoning": reasons});
     if let Some(tokens) = access.context_window {
         model["contextWindow"] = tokens.into();
     }
-    let provider = json!({"baseUrl": address, "api": api, "apiKey": gateway.token, "models": [model]});
-    launch.write(context, "models.json", json!({"providers": {"agentflow": provider}}).to_string())?;
+    let provider = json!({"baseUrl": address, "api": api, "apiKey": gateway.token});
+    let code = include_str!("provider.mjs");
+    let extension = format!("const provider = {provider};\nconst model = {model};\n{code}");
+    let file = launch.write(context, "provider.mjs", extension)?;
+    launch.push(&["--extension", &file]);
     let settings = json!({"cacheWarming": "off", "httpIdleTimeoutMs": context.patience_ms()});
     launch.write(context, "settings.json", settings.to_string()).map(drop)
 }

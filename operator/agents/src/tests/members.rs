@@ -21,6 +21,7 @@ fn a_program_has_no_more_than_its_grant_and_its_tools_allow() {
         ("claude", "read_only", &["grep", "bash"][..], "--tools Grep --allowedTools Grep,mcp__agentflow "),
         ("pi", "read_write", &["glob", "bash"], "--tools find,ls,bash,mcp__agentflow__* "),
         ("codex", "read_write", &["read_file"], "--sandbox=read-only"),
+        ("codex", "read_write", &[], "agents.enabled=false"),
         ("codex", "read_write", &[], "features.shell_tool=false"),
     ] {
         let command =

@@ -3,12 +3,15 @@
 use agentflow_crds::flow::Effort;
 use serde_json::{Value, json};
 
-use super::{Query, Reader, Stop, arguments, list, text, tokens, with};
+use super::{Query, Reader, Stop, arguments, list, present, text, tokens, with};
 use crate::conversation::{Call, Message, Part, Reply};
 use crate::fault::Fault;
 
 /// Reasoning goes back in the field that it came in.
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
+/// OpenRouter's form of it, with the signatures that Claude and Gemini insist on.
+const DETAILS: &str = "reasoning_details";
+const EXTRA: &str = "extra_content";
 
 pub(super) fn body(query: &Query<'_>) -> Value {
     let question = query.question;
@@ -42,13 +45,16 @@ fn assistant(reply: &Reply) -> Value {
     if reply.calls().next().is_some() {
         let calls = reply.calls().map(|call| {
             let function = json!({"name": call.name, "arguments": call.valid_arguments()});
-            json!({"id": call.id, "type": "function", "function": function})
+            let (id, extra) = (json!(call.id), call.extra.clone());
+            present([("id", id), ("type", json!("function")), ("function", function), (EXTRA, extra)])
         });
         message["tool_calls"] = calls.collect();
     }
     for part in &reply.parts {
-        if let Part::Reasoning { text, native: Value::String(field) } = part {
-            message[field] = text.as_str().into();
+        match part {
+            Part::Reasoning { text, native: Value::String(field) } => message[field] = text.as_str().into(),
+            Part::Reasoning { native: details @ Value::Array(_), .. } => message[DETAILS] = details.clone(),
+            _ => {}
         }
     }
     message
@@ -58,6 +64,7 @@ fn assistant(reply: &Reply) -> Value {
 pub(super) struct Reading {
     text: String,
     reasoning: Option<(&'static str, String)>,
+    details: Vec<Value>,
     calls: Vec<(Option<u64>, Call)>,
     refused: bool,
     stop: Option<Stop>,
@@ -85,6 +92,26 @@ impl Reading {
             }
         }
         call.arguments += &arguments(&delta["function"]["arguments"]);
+        if !delta[EXTRA].is_null() {
+            call.extra = delta[EXTRA].clone();
+        }
+    }
+
+    /// A text comes in pieces, of which the last has its signature. What is encrypted comes whole.
+    fn take_detail(&mut self, piece: &Value) {
+        let goes_on = |last: &&mut Value| {
+            let is_same = ["type", "index"].into_iter().all(|key| last[key] == piece[key]);
+            is_same && piece["data"].is_null() && text(&last["signature"]).is_empty()
+        };
+        let Some(Value::Object(last)) = self.details.last_mut().filter(goes_on) else {
+            return self.details.push(piece.clone());
+        };
+        for (key, value) in piece.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+            match (key.as_str(), last.get_mut(key)) {
+                ("text" | "summary", Some(Value::String(sofar))) => sofar.push_str(text(value)),
+                _ => _ = last.insert(key.clone(), value.clone()),
+            }
+        }
     }
 }
 
@@ -97,6 +124,7 @@ impl Reader for Reading {
         if let Some(field) = REASONING_FIELDS.into_iter().find(|field| !text(&delta[field]).is_empty()) {
             self.reasoning.get_or_insert((field, String::new())).1 += text(&delta[field]);
         }
+        list(&delta[DETAILS]).iter().for_each(|piece| self.take_detail(piece));
         for call in list(&delta["tool_calls"]) {
             self.take_call(call);
         }
@@ -121,8 +149,11 @@ impl Reader for Reading {
 
     fn into_reply(self) -> Reply {
         let reasoning = self.reasoning.map(|(field, text)| Part::Reasoning { text, native: field.into() });
+        let details = Some(self.details).filter(|details| !details.is_empty());
+        let details = details.map(|details| Part::Reasoning { text: String::new(), native: details.into() });
         let text = Part::Text { text: self.text, phase: None };
         let calls = self.calls.into_iter().map(|(_, call)| Part::Call(call));
-        Reply { parts: reasoning.into_iter().chain([text]).chain(calls).collect(), tokens: self.tokens }
+        let parts = reasoning.into_iter().chain(details).chain([text]).chain(calls).collect();
+        Reply { parts, tokens: self.tokens }
     }
 }

@@ -145,7 +145,7 @@ fn part(block: Value) -> Option<Part> {
         "tool_use" => {
             let input = if text(&block["partial_json"]).is_empty() { "input" } else { "partial_json" };
             let (id, name) = (text(&block["id"]).into(), text(&block["name"]).into());
-            Some(Part::Call(Call { id, name, arguments: arguments(&block[input]) }))
+            Some(Part::Call(Call { id, name, arguments: arguments(&block[input]), extra: Value::Null }))
         }
         _ => None,
     }

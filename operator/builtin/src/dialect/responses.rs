@@ -120,6 +120,7 @@ fn part(mut item: Value) -> Option<Part> {
             id: text(&item["call_id"]).into(),
             name: text(&item["name"]).into(),
             arguments: arguments(&item["arguments"]),
+            extra: Value::Null,
         })),
         _ => None,
     }

@@ -70,6 +70,7 @@ fn the_words_of_an_error_say_what_to_change() {
         Remedy::None
     );
     assert_eq!(remedy(429, &[], r#"{"error":"would exceed 8,000 output tokens per minute"}"#), SOON);
+    assert_eq!(remedy(429, &[], "Request too large for gpt-5.5 on tokens per min (TPM)"), less(true));
 }
 
 #[tokio::test(start_paused = true)]

@@ -151,7 +151,8 @@ impl Site {
 
     /// The result as the model gets it, with room for 1,000 bytes.
     async fn call(&self, name: &str, arguments: Value) -> String {
-        let call = Call { id: "c".into(), name: name.into(), arguments: arguments.to_string() };
+        let call =
+            Call { id: "c".into(), name: name.into(), arguments: arguments.to_string(), extra: Value::Null };
         self.tools.run(&call, 1000).await.output
     }
 }

@@ -71,3 +71,22 @@ async fn chat_returns_reasoning_but_not_broken_arguments() {
     super::assert_has(result["content"].as_str().unwrap(), "the arguments are not a JSON object");
     assert_eq!((&result["tool_call_id"], &second["max_completion_tokens"]), (&json!("a"), &json!(4096)));
 }
+
+#[tokio::test]
+async fn chat_returns_the_signatures_that_routers_and_gemini_insist_on() {
+    let thought = |text: &str, signature: Value| json!({"type": "reasoning.text", "index": 0, "text": text, "signature": signature});
+    let sealed = |data: &str| json!({"type": "reasoning.encrypted", "index": 0, "data": data});
+    let extra = json!({"google": {"thought_signature": "G"}});
+    let deltas = [
+        json!({"reasoning": "h", "reasoning_details": [thought("h", Value::Null)]}),
+        json!({"reasoning": "m", "reasoning_details": [thought("m", Value::Null), thought("", json!("SIG"))]}),
+        json!({"reasoning_details": [sealed("X"), sealed("Y")]}),
+        json!({"tool_calls": [{"id": "a", "function": {"name": "grep", "arguments": "{}"}, "extra_content": extra}]}),
+    ];
+    let event =
+        |delta| format!("data: {}\n\n", json!({"choices": [{"delta": delta, "finish_reason": "stop"}]}));
+    let [_, second] = around(Dialect::Chat, &deltas.map(event).concat()).await;
+    let reply = &second["messages"][2];
+    assert_eq!(reply["reasoning_details"], json!([thought("hm", json!("SIG")), sealed("X"), sealed("Y")]));
+    assert_eq!((&reply["reasoning"], &reply["tool_calls"][0]["extra_content"]), (&json!("hm"), &extra));
+}

@@ -140,7 +140,7 @@ impl Dispatcher {
             foreseen_sources: graph.foreseen_sources(),
             guest: None,
             remote,
-            access: route.dialect().map(|dialect| access(spec, task.model.as_deref(), dialect)),
+            access: route.dialect().map(|dialect| access(spec, task.agent, task.model.as_deref(), dialect)),
             resume,
             reach: reach(&task, &route, roots, || self.run().caps(node).on_spend()),
             member,

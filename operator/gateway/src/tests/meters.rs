@@ -2,9 +2,9 @@ use agentflow_crds::{Dialect, Usage};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use crate::Meter;
+use crate::{Meter, Request};
 
-fn stream(events: &[Value], end: &str) -> String {
+pub(super) fn stream(events: &[Value], end: &str) -> String {
     let events = events.iter().map(|event| format!(": ping\r\nevent: e\r\ndata: {event}\r\n\r\n"));
     events.chain([end.into()]).collect()
 }
@@ -107,20 +107,55 @@ fn a_plain_reply_counts_only_when_it_is_whole_and_its_counts_are_believable() {
 }
 
 #[test]
-fn an_answer_that_is_cut_short_and_a_stream_that_only_says_busy_are_known() {
-    let read = |dialect, events: &[Value]| {
-        let mut meter = Meter::new(dialect, true, false);
-        meter.feed(stream(events, "").as_bytes());
-        (meter.is_cut_short(), meter.is_turned_away())
-    };
+fn an_answer_that_is_cut_short_is_known() {
     let incomplete = json!({"type": "response.incomplete", "response": {"incomplete_details": {"reason": "max_output_tokens"}}});
-    assert_eq!(read(Dialect::Responses, &[incomplete]), (true, false));
-    assert_eq!(read(Dialect::Chat, &[json!({"choices": [{"finish_reason": "length"}]})]), (true, false));
-    assert_eq!(read(Dialect::Messages, &[json!({"delta": {"stop_reason": "max_tokens"}})]), (true, false));
-    let busy =
-        [json!({"type": "message_start"}), json!({"type": "error", "error": {"type": "overloaded_error"}})];
-    assert_eq!(
-        [read(Dialect::Messages, &busy), read(Dialect::Messages, &busy[1..])],
-        [(false, false), (false, true)]
-    );
+    for (dialect, event) in [
+        (Dialect::Responses, incomplete),
+        (Dialect::Chat, json!({"choices": [{"finish_reason": "length"}]})),
+        (Dialect::Messages, json!({"delta": {"stop_reason": "max_tokens"}})),
+    ] {
+        let mut meter = Meter::new(dialect, true, false);
+        meter.feed(stream(&[event], "").as_bytes());
+        assert!(meter.is_cut_short(), "{dialect}");
+    }
+}
+
+#[test]
+fn counts_are_read_in_the_light_of_the_request() {
+    let read = |dialect, mut request: Value, reply: String| {
+        request["model"] = "m".into();
+        let mut meter = Meter::of(&Request::read(dialect, request.to_string().into()).unwrap(), false);
+        meter.feed(reply.as_bytes());
+        meter.end();
+        meter.usage()
+    };
+    let each =
+        stream(&[json!({"choices": [{"finish_reason": "stop", "usage": chat_usage()}]})], "data: [DONE]");
+    assert_eq!(read(Dialect::Chat, json!({"stream": true, "n": 2}), each), None);
+
+    let written = json!({"input_tokens": 5, "cache_creation_input_tokens": 30, "output_tokens": 2});
+    let for_an_hour = json!({"cache_control": {"ttl": "1h"}});
+    let reply = json!({"usage": written}).to_string();
+    assert_eq!(read(Dialect::Messages, for_an_hour, reply), Some(usage([5, 0, 0, 30, 2, 0])));
+
+    let passes = json!([{"type": "compaction", "input_tokens": 900, "output_tokens": 40}, written]);
+    let reply = json!({"usage": {"input_tokens": 5, "output_tokens": 2, "iterations": passes}}).to_string();
+    assert_eq!(read(Dialect::Messages, json!({}), reply), Some(usage([905, 0, 30, 0, 42, 0])));
+}
+
+#[test]
+fn only_the_providers_own_error_is_a_failure() {
+    for (streams, text, has_failed) in [
+        (true, r#"data: {"type":"response.completed","response":{"error":null}}"#, false),
+        (false, r#"{"content":[{"type":"tool_use","input":{"error":"words"}}]}"#, false),
+        (true, r#"data: {"type":"response.failed","response":{"error":{}}}"#, true),
+        (true, r#"data: {"type":"error","message":"key"}"#, true),
+        (true, r#"{"error":"no stream"}"#, true),
+        (false, r#"{"error":"cut"#, true),
+    ] {
+        let mut meter = Meter::new(Dialect::Responses, streams, false);
+        meter.feed(text.as_bytes());
+        meter.end();
+        assert_eq!(meter.has_failed(), has_failed, "{text}");
+    }
 }

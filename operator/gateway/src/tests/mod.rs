@@ -1,3 +1,4 @@
+mod charges;
 mod meters;
 mod requests;
 mod routes;

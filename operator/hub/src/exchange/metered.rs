@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use agentflow_crds::{Allowance, Dialect, Price, Spend};
-use agentflow_gateway::{Caps, Request, output_limit, price_under, unpriced};
-use agentflow_plan::Bound;
+use agentflow_crds::{Allowance, Dialect, Spend};
+use agentflow_gateway::{
+    Caps, Receipt, Rejection, Request, Tariff, Terms, output_limit, price_under, unpriced,
+};
+use agentflow_plan::{Bound, cost};
 use bytes::Bytes;
 use http::{Method, StatusCode};
 
@@ -15,10 +17,9 @@ use crate::observer::CallWatch;
 
 /// A call and what is known of its cost.
 pub(super) struct Quote {
-    pub(super) dialect: Dialect,
     pub(super) request: Request,
     /// Absent when the table's prices are not all that the call may cost.
-    pub(super) price: Option<Price>,
+    tariff: Option<Tariff>,
     /// The namespace's budget that the price was looked up under.
     allowance: Option<Arc<Allowance>>,
     input: Option<u64>,
@@ -39,7 +40,7 @@ impl Quote {
                 "the call refers to files or stored context, so only the window of `{model}` bounds it; \
                  give that as `contextWindow` in `pricing`"
             ),
-            _ if !caps.on_dollars() || self.price.is_some() => return Ok(()),
+            _ if !caps.on_dollars() || self.tariff.is_some() => return Ok(()),
             (_, Some(field)) => format!("`{field}` changes the prices, so a dollar cap rules it out"),
             _ => unpriced(model),
         };
@@ -51,13 +52,17 @@ impl Quote {
     fn bound(&self, is_capped: bool) -> Bound<'_> {
         let unstated = self.model_output.filter(|_| !is_capped).unwrap_or(self.default_output);
         Bound {
-            price: self.price.as_ref(),
+            price: self.tariff.as_ref().map(|tariff| &tariff.dearest),
             input: self.input.unwrap_or_default(),
             caches_long: self.request.caches_long,
             output: self.request.output.unwrap_or(unstated.into()),
             least_output: self.request.least_output,
             answers: self.request.answers,
         }
+    }
+
+    pub(super) fn charge(&self, receipt: &Receipt) -> Spend {
+        self.tariff.as_ref().map_or_else(|| cost(None, &receipt.usage), |tariff| tariff.charge(receipt))
     }
 
     fn is_bounded(&self, is_capped: bool) -> bool {
@@ -74,6 +79,7 @@ impl Caller<'_> {
         watch: &mut CallWatch<'_>,
     ) -> Result<(), Refusal> {
         let mut quote = self.quote(dialect, body.clone(), watch)?;
+        let mut drops_stale_thinking = false;
         loop {
             let (hold, limit) = self.reserve(&quote).await?;
             if hold.caps.namespace != quote.allowance {
@@ -85,7 +91,8 @@ impl Caller<'_> {
                 // The budget has changed while it waited in line.
                 continue;
             }
-            let body = quote.request.body(limit, self.upstream.is_openai(&quote.request.model));
+            let terms = Terms { limit, drops_stale_thinking, ..self.terms(&quote, &hold.caps) };
+            let (headers, body) = (terms.headers(&self.call.headers), quote.request.body(terms));
             let body = body.map_err(|error| Refusal::Final(StatusCode::BAD_REQUEST, error.to_string()))?;
             let recorded = hold.record(&quote.request.model).await;
             recorded.map_err(|error| Refusal::Passing(format!("cannot write the ledger: {error}")))?;
@@ -93,7 +100,7 @@ impl Caller<'_> {
             let route = (Method::POST, &*self.call.path);
             let response = match self
                 .network
-                .send(self.upstream, route, &self.call.headers, (body, quote.request.streams))
+                .send(self.upstream, route, &headers, (body, quote.request.streams))
                 .await
             {
                 Ok(response) => response,
@@ -113,15 +120,30 @@ impl Caller<'_> {
             (watch.outcome, watch.status) = ("provider_error", Some(response.status()));
             let error = Whole::read(response, self.upstream).await;
             self.note(error.as_last_call());
-            if error.is_free() {
+            if error.rejection.is_free() {
                 hold.waive();
             } else {
                 drop(hold);
             }
-            if !(error.is_busy() && slot.refused(error.retry_after())) {
+            if error.rejection == Rejection::StaleThinking
+                && dialect == Dialect::Messages
+                && !drops_stale_thinking
+            {
+                // A fleet's directives follow one call alone, which changes what the thinking came after.
+                drops_stale_thinking = true;
+            } else if !(error.is_busy() && slot.refused(error.retry_after())) {
                 replier.whole(&error);
                 return Ok(());
             }
+        }
+    }
+
+    fn terms(&self, quote: &Quote, caps: &Caps) -> Terms {
+        let needs_usual_tier = quote.tariff.as_ref().is_some_and(Tariff::needs_usual_tier);
+        Terms {
+            is_openai: self.upstream.is_openai(&quote.request.model),
+            pins_tier: caps.on_dollars() && needs_usual_tier && self.upstream.is_at_openai(),
+            ..Terms::default()
         }
     }
 
@@ -145,12 +167,13 @@ impl Caller<'_> {
             .iter()
             .any(|(name, value)| name == "anthropic-beta" && value.contains("context-1m"));
         Ok(Quote {
-            dialect,
             allowance,
             input: request.input(price.as_ref(), extends_window),
             model_output: price.as_ref().and_then(|price| price.max_output_tokens),
             default_output: output_limit(price.as_ref()),
-            price: price.filter(|_| request.server_work.is_none() && request.other_prices.is_none()),
+            tariff: price
+                .filter(|_| request.server_work.is_none() && request.other_prices.is_none())
+                .map(|price| Tariff::new(price, self.upstream)),
             request,
         })
     }

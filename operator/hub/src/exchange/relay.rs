@@ -1,9 +1,7 @@
 //! Passes a reply on as it comes, and settles its call on what it says.
 
-use agentflow_gateway::Meter;
-use agentflow_plan::cost;
+use agentflow_gateway::{Meter, Rejection};
 use http::header::CONTENT_TYPE;
-use memchr::memmem;
 use reqwest::Response;
 
 use super::Caller;
@@ -24,7 +22,7 @@ impl Caller<'_> {
             .headers()
             .get(CONTENT_TYPE)
             .is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
-        let meter = Meter::new(quote.dialect, quote.request.streams && !is_json, quote.request.hides_usage);
+        let meter = Meter::of(&quote.request, is_json);
         let mut bill = Bill { caller: self, quote, hold: Some(hold), meter, watch };
         // Sent alone, the head of a whole reply would only wake the caller twice.
         let mut first = if is_json { Some(response.chunk().await) } else { None };
@@ -38,9 +36,7 @@ impl Caller<'_> {
             if bill.meter.has_ended() {
                 bill.settle();
             }
-            // A model's own words have their quotes escaped, so they are left as they are.
-            let is_error = memmem::find(&shown, br#""error""#).is_some();
-            replier.data(if is_error { self.upstream.redact(&shown) } else { shown });
+            replier.data(if bill.meter.has_failed() { self.upstream.redact(&shown) } else { shown });
             if chunk.is_none() {
                 return replier.end();
             }
@@ -67,11 +63,11 @@ impl Bill<'_, '_> {
             true => LastCall::Fine,
             false => LastCall::Trouble("the reply broke off".into()),
         });
-        if self.meter.is_turned_away() {
+        if self.meter.lone_error().is_some_and(|it| Rejection::of_event(it, self.caller.upstream).is_free()) {
             (self.watch.outcome, self.watch.status) = ("provider_error", None);
             return hold.waive();
         }
-        let used = self.meter.usage().map(|usage| (usage, cost(self.quote.price.as_ref(), &usage)));
+        let used = self.meter.receipt().map(|receipt| (receipt.usage, self.quote.charge(&receipt)));
         (self.watch.outcome, self.watch.used) = (if self.meter.has_ended() { "ok" } else { "cut_off" }, used);
         hold.settle(used, self.meter.is_cut_short(), &self.caller.caps());
     }

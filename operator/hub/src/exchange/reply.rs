@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use agentflow_gateway::Upstream;
+use agentflow_gateway::{Rejection, Upstream};
 use agentflow_link::{Frame, Reply, ToWorker, error_body};
 use bytes::{Bytes, BytesMut};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use jiff::Timestamp;
-use memchr::memmem;
 use reqwest::Response;
 
 use crate::ledger::LastCall;
@@ -128,6 +127,8 @@ pub(super) struct Whole {
     status: StatusCode,
     headers: HeaderMap,
     body: Bytes,
+    /// What it means, if it is an error.
+    pub(super) rejection: Rejection,
 }
 
 impl Whole {
@@ -138,14 +139,16 @@ impl Whole {
         {
             body.extend_from_slice(&chunk);
         }
-        if refuses_key(response.status()) {
-            // Or Claude Code tries the same key for three minutes.
+        let rejection = Rejection::of(response.status(), &body, upstream);
+        if refuses_key(response.status()) || rejection == Rejection::Lasting {
+            // Or Claude Code tries the same call for three minutes.
             response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
         }
         Self {
             status: response.status(),
             headers: std::mem::take(response.headers_mut()),
             body: upstream.redact(&body),
+            rejection,
         }
     }
 
@@ -159,18 +162,9 @@ impl Whole {
         LastCall::Trouble(format!("the provider answered {} {words}", self.status.as_u16()).trim_end().into())
     }
 
-    /// Whether the provider did no work. After any other error, it may have.
-    pub(super) fn is_free(&self) -> bool {
-        matches!(self.status.as_u16(), 300..=407 | 409..=498 | 503 | 529)
-    }
-
-    /// Whether the provider has too many calls, rather than too little money.
+    /// Whether the same call may be served after a wait.
     pub(super) fn is_busy(&self) -> bool {
-        let is_broke = ["insufficient_quota", "exceeded_current_quota"]
-            .map(|code| memmem::find(&self.body, code.as_bytes()));
-        matches!(self.status.as_u16(), 429 | 503 | 529)
-            && is_broke == [None; 2]
-            && self.header("x-should-retry") != Some("false")
+        self.rejection == Rejection::Busy && self.header("x-should-retry") != Some("false")
     }
 
     pub(super) fn retry_after(&self) -> Option<Duration> {

@@ -8,6 +8,7 @@ use bollard::Docker;
 use bollard::models::{CreateImageInfo, ImageInspect};
 use bollard::query_parameters::{CreateImageOptions, InspectImageOptions};
 use futures::TryStreamExt;
+use serde_json::json;
 
 use super::engine::{cause, has_status};
 use super::registry;
@@ -25,7 +26,10 @@ pub(super) async fn ensure(
 ) -> Result<ImageInspect, String> {
     let platform = options.platform.as_deref();
     if options.pull != Pull::Always {
-        match inspect(docker, name).await?.filter(|image| platform.is_none_or(|it| is_for(it, image))) {
+        match inspect(docker, name, platform)
+            .await?
+            .filter(|image| platform.is_none_or(|it| is_for(it, image)))
+        {
             Some(image) => return Ok(image),
             // Whoever took that name on Docker Hub is not to be run.
             None if name == DEFAULT => {
@@ -41,19 +45,45 @@ pub(super) async fn ensure(
         }
     }
     pull(docker, name, platform, transcript).await.map_err(|why| format!("cannot pull `{name}`: {why}"))?;
-    inspect(docker, name).await?.ok_or_else(|| format!("the image `{name}` was removed as it was pulled"))
+    inspect(docker, name, platform)
+        .await?
+        .ok_or_else(|| format!("the image `{name}` was removed as it was pulled"))
 }
 
-async fn inspect(docker: &Docker, name: &str) -> Result<Option<ImageInspect>, String> {
-    match docker.inspect_image(name, None::<InspectImageOptions>).await {
+/// An engine that keeps several platforms under one name shows its own, unless it is asked for another.
+async fn inspect(
+    docker: &Docker,
+    name: &str,
+    platform: Option<&str>,
+) -> Result<Option<ImageInspect>, String> {
+    let platform = platform.map(parts).filter(|[_, architecture, _]| !architecture.is_empty()).map(
+        |[os, architecture, variant]| {
+            json!({"os": os, "architecture": architecture, "variant": variant}).to_string()
+        },
+    );
+    match docker.inspect_image(name, Some(InspectImageOptions { platform, manifests: false })).await {
         Err(error) if has_status(&error, 404) => Ok(None),
         image => image.map(Some).map_err(|error| format!("cannot use the image `{name}`: {}", cause(&error))),
     }
 }
 
+/// The system, architecture and variant, by the names that images have. What is left open is empty.
+fn parts(platform: &str) -> [String; 3] {
+    let platform = platform.to_lowercase();
+    let mut words = platform.split('/').peekable();
+    let os = words.next_if(|first| platform.contains('/') || *first == "linux").unwrap_or("linux");
+    let (architecture, variant) = match (words.next().unwrap_or_default(), words.next().unwrap_or_default()) {
+        ("amd64" | "x86_64" | "x86-64", "" | "v1") => ("amd64", ""),
+        ("arm64" | "aarch64", "" | "8" | "v8") => ("arm64", ""),
+        ("i386", _) => ("386", ""),
+        other => other,
+    };
+    [os, architecture, variant].map(Into::into)
+}
+
 fn is_for(platform: &str, image: &ImageInspect) -> bool {
     let own = [&image.os, &image.architecture, &image.variant];
-    platform.split('/').all(|part| own.iter().any(|it| it.as_deref() == Some(part)))
+    parts(platform).iter().zip(own).all(|(part, own)| part.is_empty() || own.as_ref() == Some(part))
 }
 
 async fn pull(
@@ -88,4 +118,21 @@ fn progress(item: &CreateImageInfo) -> String {
     let layer = item.id.as_ref().map(|id| format!("{id}: ")).unwrap_or_default();
     let share = tenths.filter(|it| *it > 0).map(|it| format!(" {it}0%")).unwrap_or_default();
     format!("{layer}{}{share}\n", item.status.as_deref().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_platform_is_known_by_any_of_its_names() {
+        let image: ImageInspect =
+            serde_json::from_value(json!({"Os": "linux", "Architecture": "arm64"})).unwrap();
+        for platform in ["linux", "arm64", "linux/arm64", "linux/arm64/v8", "Linux/aarch64"] {
+            assert!(is_for(platform, &image), "{platform}");
+        }
+        for platform in ["x86_64", "windows/arm64", "linux/arm/v7", "linux/arm64/v9"] {
+            assert!(!is_for(platform, &image), "{platform}");
+        }
+    }
 }

@@ -8,6 +8,7 @@ mod plan;
 mod publish;
 mod registry;
 mod remains;
+mod set_id;
 mod sweeper;
 
 use std::collections::BTreeMap;
@@ -40,6 +41,7 @@ use self::plan::Plan;
 pub(crate) use self::publish::publish;
 pub use self::remains::remove_containers_of;
 use self::remains::{Blow, Death, Record};
+pub use self::set_id::Exposure;
 pub use self::sweeper::empty_directory;
 use crate::attempt::{Attempt, Exit};
 use crate::guest;

@@ -14,10 +14,11 @@ use rustix::process::{getegid, geteuid};
 use self::mounts::Mounts;
 use super::engine::{Engine, USUAL_SOCKET};
 use super::inside::Setup;
+use super::set_id::Exposure;
 use super::sweeper::Sweeper;
 use super::{WORKER_LABEL, image};
 use crate::attempt::Attempt;
-use crate::guest::{Inside, installed_program};
+use crate::guest::{Inside, Share, installed_program};
 use crate::local;
 
 pub(super) struct Plan<'a> {
@@ -121,25 +122,44 @@ impl<'a> Plan<'a> {
 
     /// For after `container`, whose image and labels it has.
     pub(super) fn sweeper(&self, container: &ContainerCreateBody) -> Result<Sweeper, String> {
+        let Mounts { runtime, writable, private_dir, .. } = &self.mounts;
+        let exposure = Exposure::from_now(writable.iter().map(|share| share.source.clone()).collect());
+        let disarmer = self.errand(container, &["disarm", &exposure.since.to_string()], writable)?;
+        // What is set-id for the caller, a node on this machine could leave too.
+        let is_caller = self.is_host_user() && !self.is_dind() && !geteuid().is_root();
+        Ok(Sweeper {
+            dir: private_dir.path().into(),
+            container: self.errand(container, &["sweep"], std::slice::from_ref(runtime))?,
+            exposure: (!is_caller).then_some((exposure, disarmer)),
+            platform: self.options.platform.clone().unwrap_or_default(),
+        })
+    }
+
+    /// A container like `container`, in which root runs this program's `command` on `shares`.
+    fn errand(
+        &self,
+        container: &ContainerCreateBody,
+        command: &[&str],
+        shares: &[Share],
+    ) -> Result<ContainerCreateBody, String> {
         let ContainerCreateBody { image, entrypoint, labels, healthcheck, .. } = container.clone();
         let host_config = HostConfig {
             auto_remove: Some(true),
-            mounts: Some(self.mounts.own_binds(&self.attempt.docker)?),
+            mounts: Some(self.mounts.binds_of(shares, &self.attempt.docker)?),
             network_mode: Some("none".into()),
             ..Default::default()
         };
-        let container = ContainerCreateBody {
+        let dirs = shares.iter().map(|share| share.target.to_string_lossy().into());
+        Ok(ContainerCreateBody {
             image,
             entrypoint,
             labels,
             healthcheck,
-            cmd: Some(vec!["sweep".into(), self.mounts.runtime.target.to_string_lossy().into()]),
+            cmd: Some(command.iter().map(ToString::to_string).chain(dirs).collect()),
             user: Some("0:0".into()),
             host_config: Some(host_config),
             ..Default::default()
-        };
-        let platform = self.options.platform.clone().unwrap_or_default();
-        Ok(Sweeper { dir: self.mounts.private_dir.path().into(), container, platform })
+        })
     }
 
     fn host_config(&self) -> Result<HostConfig, String> {

@@ -1,4 +1,4 @@
-//! Removes a container's runtime directory, in which other users may have written.
+//! Tidies up after a container, in whose directories other users may have written.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,9 +10,11 @@ use bollard::models::ContainerCreateBody;
 use bollard::query_parameters::CreateContainerOptions;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
 
 use super::engine::cause;
 use super::remains::{PATIENCE, remove};
+use super::set_id::Exposure;
 
 /// The engine may still be creating the sweeper of a worker that was killed.
 const TRIES: usize = 3;
@@ -23,30 +25,57 @@ pub(super) struct Sweeper {
     pub(super) dir: PathBuf,
     /// Runs [`empty_directory`] there as root.
     pub(super) container: ContainerCreateBody,
+    /// With the container that disarms it as root.
+    #[serde(default)]
+    pub(super) exposure: Option<(Exposure, ContainerCreateBody)>,
     pub(super) platform: String,
 }
 
 impl Sweeper {
     /// It takes the name of the container that has gone, so that one record stands for both.
     pub(super) async fn sweep(&self, docker: &Docker, name: &str) {
+        if let Some((exposure, container)) = &self.exposure {
+            let own = exposure.clone();
+            let is_disarmed = spawn_blocking(move || own.disarm()).await.unwrap_or(false);
+            for _ in 0..if is_disarmed { 0 } else { TRIES } {
+                if self.run(docker, name, container, "cannot look for a container's set-id files").await {
+                    break;
+                }
+            }
+        }
         for _ in 0..TRIES {
             let dir = self.dir.clone();
-            _ = tokio::task::spawn_blocking(move || fs::remove_dir_all(dir)).await;
+            _ = spawn_blocking(move || fs::remove_dir_all(dir)).await;
             if !self.dir.exists() {
                 return;
             }
-            if let Err(error) = self.run(docker, name).await {
-                tracing::warn!(name, error = cause(&error), "cannot remove a container's files");
-            }
-            _ = remove(docker, name).await;
+            self.run(docker, name, &self.container, "cannot remove a container's files").await;
         }
     }
 
-    async fn run(&self, docker: &Docker, name: &str) -> Result<(), Error> {
+    /// Whether it has run.
+    async fn run(
+        &self,
+        docker: &Docker,
+        name: &str,
+        container: &ContainerCreateBody,
+        otherwise: &str,
+    ) -> bool {
+        let ran = self.try_run(docker, name, container).await;
+        _ = remove(docker, name).await;
+        ran.inspect_err(|error| tracing::warn!(name, error = cause(error), "{otherwise}")).is_ok()
+    }
+
+    async fn try_run(
+        &self,
+        docker: &Docker,
+        name: &str,
+        container: &ContainerCreateBody,
+    ) -> Result<(), Error> {
         let options = CreateContainerOptions { name: Some(name.into()), platform: self.platform.clone() };
-        docker.create_container(Some(options), self.container.clone()).await?;
+        docker.create_container(Some(options), container.clone()).await?;
         docker.start_container(name, None).await?;
-        // It may be gone already, and the directory tells how it went.
+        // It may be gone already.
         _ = tokio::time::timeout(PATIENCE, pin!(docker.wait_container(name, None)).next()).await;
         Ok(())
     }

@@ -29,6 +29,8 @@ pub(super) struct Mounts {
     pub(super) logins: Vec<Share>,
     /// The group that may use the daemon's socket, if that is shared.
     pub(super) daemon_group: Option<u32>,
+    /// The user's own, which outlast the container, if it can write there.
+    pub(super) writable: Vec<Share>,
     shares: Vec<Share>,
     /// Paths of the engine's machine, which this worker cannot see.
     unseen: Vec<agentflow_crds::Mount>,
@@ -52,6 +54,7 @@ impl Mounts {
         for mount in &seen {
             shares.push(attempt.mount_share(mount, false, &workspace)?);
         }
+        let writable = shares.iter().filter(|share| !share.read_only).cloned().collect();
         let daemon = daemon(target, socket, &shares)?;
         let daemon_group = daemon.as_ref().and_then(|it| Some(it.source.metadata().ok()?.gid()));
 
@@ -71,7 +74,18 @@ impl Mounts {
         }
         shares.extend(read_only_submounts(&shares));
         let logins = logins(&attempt.login_files(target), &runtime)?;
-        Ok(Self { workspace, runtime, app_dir, logins, daemon_group, shares, unseen, app, private_dir: dir })
+        Ok(Self {
+            workspace,
+            runtime,
+            app_dir,
+            logins,
+            daemon_group,
+            writable,
+            shares,
+            unseen,
+            app,
+            private_dir: dir,
+        })
     }
 
     pub(super) fn inodes(&self) -> Vec<(PathBuf, u64)> {
@@ -87,9 +101,9 @@ impl Mounts {
         seen.map(|it| bind_share(it, access)).chain(unseen.map(Ok)).collect()
     }
 
-    /// Only the runtime directory and this program.
-    pub(super) fn own_binds(&self, access: &DockerAccess) -> Result<Vec<Mount>, String> {
-        [&self.runtime, &self.app].into_iter().map(|it| bind_share(it, access)).collect()
+    /// Only `shares` and this program.
+    pub(super) fn binds_of(&self, shares: &[Share], access: &DockerAccess) -> Result<Vec<Mount>, String> {
+        shares.iter().chain([&self.app]).map(|it| bind_share(it, access)).collect()
     }
 }
 

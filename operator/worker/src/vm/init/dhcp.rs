@@ -69,15 +69,24 @@ impl Client {
         }
     }
 
-    /// Extends the lease whenever half of it has passed.
-    pub(super) async fn keep(self, mut lease: Lease) {
-        while let Some(seconds) = lease.seconds {
-            sleep(RESEND.max(Duration::from_secs(seconds.into()) / 2)).await;
-            let request = DhcpRepr { client_ip: lease.ip, ..self.message(Kind::Request) };
-            lease.seconds = match self.ask(&request, Kind::Ack).await {
-                Ok(Some(extended)) => extended.seconds,
-                _ => Some(seconds / 2),
-            };
+    /// Extends the lease whenever half of it has passed. Returns when that is refused, or the lease runs out.
+    pub(super) async fn keep(&self, lease: &Lease) {
+        let mut seconds = lease.seconds;
+        while let Some(half) = seconds.map(|it| RESEND.max(Duration::from_secs(it.into()) / 2)) {
+            sleep(half).await;
+            let Ok(Some(extended)) = timeout(half, self.extend(lease.ip)).await else { return };
+            seconds = extended.seconds;
+        }
+        std::future::pending().await
+    }
+
+    /// `None` when the server refuses that address.
+    async fn extend(&self, client_ip: Ipv4Addr) -> Option<Lease> {
+        loop {
+            match self.ask(&DhcpRepr { client_ip, ..self.message(Kind::Request) }, Kind::Ack).await {
+                Ok(answer) => return answer.filter(|lease| lease.ip == client_ip),
+                Err(_) => sleep(RESEND).await,
+            }
         }
     }
 
@@ -151,15 +160,37 @@ fn encode(message: &DhcpRepr) -> io::Result<Vec<u8>> {
 mod tests {
     use super::*;
 
+    async fn server_and_client() -> (UdpSocket, Client) {
+        let bind = async || UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        let (server, socket) = (bind().await, bind().await);
+        let servers = server.local_addr().unwrap();
+        (server, Client { socket, servers, mac: EthernetAddress([2; 6]) })
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_lease_ends_when_it_runs_out_or_its_renewal_is_refused() {
+        let lease = |seconds| {
+            let (ip, seconds) = (Ipv4Addr::new(10, 0, 0, 9), Some(seconds));
+            Lease { ip, mask: None, router: None, server: None, seconds, name_servers: Vec::new() }
+        };
+        let ((_silent, client), began) = (server_and_client().await, tokio::time::Instant::now());
+        client.keep(&lease(20)).await;
+        assert_eq!(began.elapsed().as_secs(), 20, "on the runtime's simulated clock");
+
+        tokio::time::resume();
+        let ((server, client), mut buffer) = (server_and_client().await, [0; MAX_PACKET_BYTES]);
+        let refuse = async {
+            let (len, peer) = server.recv_from(&mut buffer).await.unwrap();
+            let packet = DhcpPacket::new_checked(&buffer[..len]).unwrap();
+            let refusal = DhcpRepr { message_type: Kind::Nak, ..DhcpRepr::parse(&packet).unwrap() };
+            server.send_to(&encode(&refusal).unwrap(), peer).await.unwrap();
+        };
+        assert_eq!(tokio::join!(client.extend(lease(20).ip), refuse).0, None);
+    }
+
     #[tokio::test]
     async fn a_lease_is_the_acknowledged_offer_whatever_else_arrives() {
-        let bind = async || UdpSocket::bind("127.0.0.1:0").await.unwrap();
-        let server = bind().await;
-        let client = Client {
-            socket: bind().await,
-            servers: server.local_addr().unwrap(),
-            mac: EthernetAddress([2; 6]),
-        };
+        let (server, client) = server_and_client().await;
         let (ip, router) = (Ipv4Addr::new(10, 0, 0, 9), Ipv4Addr::new(10, 0, 0, 1));
         let serve = async {
             let mut buffer = [0; MAX_PACKET_BYTES];

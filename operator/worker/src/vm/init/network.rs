@@ -1,5 +1,6 @@
 //! The machine's network devices, addresses and routes.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -35,10 +36,31 @@ pub(super) async fn configure(network: Option<&Network>) -> io::Result<Vec<IpAdd
             let lease = client.acquire().await.cannot("get an address by DHCP")?;
             assign(&kernel, index, &lease.address()).await?;
             offered.clone_from(&lease.name_servers);
-            tokio::spawn(client.keep(lease));
+            tokio::spawn(async move {
+                let Err(error) = stay_leased(&kernel, index, &client, lease).await;
+                tracing::error!("{error}");
+            });
         }
     }
     Ok(if dns.is_empty() { offered } else { dns.clone() })
+}
+
+/// An address whose lease has ended may be another machine's, so it is given up for a new one.
+async fn stay_leased(
+    kernel: &Handle,
+    index: u32,
+    client: &dhcp::Client,
+    mut lease: dhcp::Lease,
+) -> io::Result<Infallible> {
+    loop {
+        client.keep(&lease).await;
+        let Address { ip, prefix, .. } = lease.address();
+        // The device's routes go with its last address.
+        let address = kernel.address().add(index, ip, prefix).message_mut().clone();
+        kernel.address().del(address).execute().await.cannot(format_args!("give up the address {ip}"))?;
+        lease = client.acquire().await.cannot("get an address by DHCP")?;
+        assign(kernel, index, &lease.address()).await?;
+    }
 }
 
 /// Its index, name and hardware address.
