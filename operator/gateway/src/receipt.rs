@@ -43,7 +43,7 @@ fn plus(one: Usage, other: Usage) -> Usage {
     }
 }
 
-/// Only OpenRouter's `cost` is known to be dollars. With the user's own key, it is only the router's fee.
+/// A `cost` is known to be dollars only beside `is_byok`. With the user's own key, it is only the router's fee.
 fn billed(counts: &Value) -> Option<Usd> {
     let upstream = &counts["cost_details"]["upstream_inference_cost"];
     let elsewhere = if counts["is_byok"].as_bool()? { upstream.as_f64()? } else { 0.0 };

@@ -9,7 +9,7 @@ use crate::fault::Fault;
 
 /// Reasoning goes back in the field that it came in.
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
-/// OpenRouter's form of it, with the signatures that Claude and Gemini insist on.
+/// A router's form of it, with the signatures that Claude and Gemini insist on.
 const DETAILS: &str = "reasoning_details";
 const EXTRA: &str = "extra_content";
 
@@ -124,7 +124,9 @@ impl Reader for Reading {
         if let Some(field) = REASONING_FIELDS.into_iter().find(|field| !text(&delta[field]).is_empty()) {
             self.reasoning.get_or_insert((field, String::new())).1 += text(&delta[field]);
         }
-        list(&delta[DETAILS]).iter().for_each(|piece| self.take_detail(piece));
+        for piece in list(&delta[DETAILS]) {
+            self.take_detail(piece);
+        }
         for call in list(&delta["tool_calls"]) {
             self.take_call(call);
         }

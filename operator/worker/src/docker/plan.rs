@@ -130,7 +130,7 @@ impl<'a> Plan<'a> {
         Ok(Sweeper {
             dir: private_dir.path().into(),
             container: self.errand(container, &["sweep"], std::slice::from_ref(runtime))?,
-            exposure: (!is_caller).then_some((exposure, disarmer)),
+            exposure: (!is_caller).then_some((exposure, disarmer.into())),
             platform: self.options.platform.clone().unwrap_or_default(),
         })
     }

@@ -27,7 +27,7 @@ pub(super) struct Sweeper {
     pub(super) container: ContainerCreateBody,
     /// With the container that disarms it as root.
     #[serde(default)]
-    pub(super) exposure: Option<(Exposure, ContainerCreateBody)>,
+    pub(super) exposure: Option<(Exposure, Box<ContainerCreateBody>)>,
     pub(super) platform: String,
 }
 
@@ -61,7 +61,7 @@ impl Sweeper {
         container: &ContainerCreateBody,
         otherwise: &str,
     ) -> bool {
-        let ran = self.try_run(docker, name, container).await;
+        let ran = Box::pin(self.try_run(docker, name, container)).await;
         _ = remove(docker, name).await;
         ran.inspect_err(|error| tracing::warn!(name, error = cause(error), "{otherwise}")).is_ok()
     }

@@ -77,7 +77,7 @@ impl Client {
             let Ok(Some(extended)) = timeout(half, self.extend(lease.ip)).await else { return };
             seconds = extended.seconds;
         }
-        std::future::pending().await
+        std::future::pending::<()>().await;
     }
 
     /// `None` when the server refuses that address.
