@@ -13,7 +13,7 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, Transport};
 use rmcp::{Peer, RoleClient, ServiceExt};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
@@ -72,14 +72,12 @@ impl McpClient {
     /// Its tools, named `mcp__SERVER__TOOL`.
     pub fn tools<'a>(&self, server: &str) -> Vec<Box<dyn Tool + 'a>> {
         let offer = |tool: &rmcp::model::Tool| {
-            let mut schema = (*tool.input_schema).clone();
-            // The model APIs insist on both.
-            schema.entry("type").or_insert(json!("object"));
-            schema.entry("properties").or_insert(json!({}));
+            let mut description = tool.description.as_deref().unwrap_or_default().to_owned();
+            let schema = wire_schema((*tool.input_schema).clone(), &mut description);
             let spec = Spec {
                 name: wire_name(&format!("mcp__{server}__{}", tool.name)),
-                description: tool.description.as_deref().unwrap_or_default().into(),
-                schema: schema.into(),
+                description,
+                schema,
                 only_reads: tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
             };
             Box::new(Remote { spec, name: tool.name.to_string(), peer: self.session.peer().clone() }) as _
@@ -113,6 +111,18 @@ fn wire_name(name: &str) -> String {
     let mut hasher = DefaultHasher::new();
     name.hash(&mut hasher);
     format!("{}_{:08x}", &plain[..NAME_BYTES - 9], hasher.finish() >> 32)
+}
+
+/// A schema that every API takes. What they refuse at its top, and the whole call with it, joins the `description`.
+fn wire_schema(mut schema: Map<String, Value>, description: &mut String) -> Value {
+    let refused = ["allOf", "anyOf", "enum", "not", "oneOf"];
+    let rules: Map<_, _> = refused.into_iter().filter_map(|key| schema.remove_entry(key)).collect();
+    if !rules.is_empty() {
+        description.extend(["\n\nThe arguments must also match this schema: ", &Value::from(rules).to_string()]);
+    }
+    schema.entry("type").or_insert(json!("object"));
+    schema.entry("properties").or_insert(json!({}));
+    schema.into()
 }
 
 fn causes(error: &(dyn Error + 'static)) -> String {
@@ -169,5 +179,18 @@ fn text_of(result: &CallToolResult) -> String {
     match &result.structured_content {
         Some(value) if result.content.is_empty() => value.to_string(),
         _ => texts.collect::<Vec<_>>().join("\n"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_choice_at_the_top_of_a_schema_is_told_in_words() {
+        let (schema, mut description) = (json!({"anyOf": [{"required": ["a"]}]}), String::new());
+        let sent = wire_schema(schema.as_object().unwrap().clone(), &mut description);
+        assert_eq!(sent, json!({"type": "object", "properties": {}}));
+        assert!(description.ends_with(&schema.to_string()), "{description}");
     }
 }
