@@ -118,7 +118,8 @@ fn wire_schema(mut schema: Map<String, Value>, description: &mut String) -> Valu
     let refused = ["allOf", "anyOf", "enum", "not", "oneOf"];
     let rules: Map<_, _> = refused.into_iter().filter_map(|key| schema.remove_entry(key)).collect();
     if !rules.is_empty() {
-        description.extend(["\n\nThe arguments must also match this schema: ", &Value::from(rules).to_string()]);
+        description
+            .extend(["\n\nThe arguments must also match this schema: ", &Value::from(rules).to_string()]);
     }
     schema.entry("type").or_insert(json!("object"));
     schema.entry("properties").or_insert(json!({}));

@@ -11,6 +11,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 pub(super) const ROOT_TAG: &str = "root";
 /// Where a root file system keeps its image's variables, as a JSON list of `NAME=value`.
 pub(super) const IMAGE_ENVIRONMENT: &str = "/.agentflow-environment.json";
+/// The stream's last byte, once every write has reached the host. No text holds it.
+pub(super) const SYNCED: u8 = 0xff;
 const MAX_MESSAGE_BYTES: u32 = 1 << 20;
 
 /// How the machine is to be set up. It holds no secret: those come later, over the link.
@@ -24,6 +26,10 @@ pub(super) struct Setup {
     pub network: Option<Network>,
     /// What runs as `user`, with the stream as its stdin.
     pub command: Vec<String>,
+    /// A program of the image that is to run `command`.
+    pub init: Option<String>,
+    /// A library that the image must have.
+    pub nss_wrapper: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -116,6 +122,8 @@ mod tests {
             mounts: vec![Mount { tag: "t".into(), target: "/é".into(), inode: 1, read_only: true }],
             network: Some(Network { addressing: Addressing::Static(address), dns: Vec::new() }),
             command: vec!["guest".into()],
+            init: Some("/sbin/init".into()),
+            nss_wrapper: None,
         }
     }
 
