@@ -14,7 +14,8 @@ use crate::terminal::stdout;
 pub(crate) struct Rootfs {
     /// An archive of `docker save` or `docker export`, or the name of an image that the engine has
     image: PathBuf,
-    /// A new directory
+    /// A new directory for the result
+    #[arg(value_name = "DIR")]
     output: PathBuf,
     /// The kernel's /lib/modules/RELEASE, to make an initramfs from [default: the image's, if it has any]
     #[arg(long, value_name = "DIR")]
@@ -28,6 +29,7 @@ pub(crate) struct Rootfs {
 pub(crate) enum Role {
     Offer,
     Init { port: u32 },
+    Become { uid: u32, gid: u32, words: Vec<String> },
     Guest { scratch: PathBuf, files_dir: PathBuf },
 }
 
@@ -46,6 +48,9 @@ pub(crate) async fn play(role: Role) -> Result<Ended> {
     match role {
         Role::Offer => match agentflow_worker::offer_kvm().await {},
         Role::Init { port } => agentflow_worker::run_vm_init(port).await?,
+        Role::Become { uid, gid, words } => {
+            return Err(agentflow_worker::become_vm_user(uid, gid, &words).into());
+        }
         Role::Guest { scratch, files_dir } => agentflow_worker::run_vm_guest(scratch, files_dir).await?,
     }
     Ok(Ended::Well)

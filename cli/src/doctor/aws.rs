@@ -8,12 +8,13 @@ use agentflow_crds::{ContainerEngine, Task};
 use agentflow_hub::Environment;
 
 use super::Check;
-use super::programs::find;
+use super::programs::on_path;
 use crate::local;
 
 #[derive(PartialEq)]
 pub(super) struct Rental {
     plan: Plan,
+    secret_name: Option<String>,
     secret: BTreeMap<String, Vec<u8>>,
     /// The pipeline's, if that exists yet.
     dir: Option<PathBuf>,
@@ -23,6 +24,7 @@ impl Rental {
     pub(super) fn of(task: &Task, environment: &Environment, dir: Option<&Path>) -> Option<Self> {
         Some(Self {
             plan: Plan::of(&task.target)?,
+            secret_name: task.target.secret().cloned(),
             secret: environment.target_secret(task),
             dir: dir.map(Into::into),
         })
@@ -31,8 +33,9 @@ impl Rental {
     async fn account(&self) -> Check {
         let mut secret = self.secret.clone();
         secret.entry("AWS_MAX_ATTEMPTS".into()).or_insert_with(|| "3".into());
-        let (variables, region) = (Variables::with_secret(&secret), self.plan.site().region);
-        match async { Account::open(&variables, &region).await?.probe(&self.plan).await }.await {
+        let (variables, region) =
+            (Variables::of_target(self.secret_name.as_ref(), &secret), self.plan.site().region);
+        match async { Account::open(&variables?, &region).await?.probe(&self.plan).await }.await {
             Ok(found) => Check::ok("aws", found),
             Err(error) => Check::missing(
                 "aws",
@@ -52,16 +55,12 @@ impl Rental {
     }
 }
 
-fn program(name: &str) -> Check {
-    match find(name, &std::env::var_os("PATH").unwrap_or_default(), Path::new("/")) {
-        Some(found) => Check::ok(name, format!("at {}", found.display())),
-        None => Check::missing(name, "is not on PATH", "install the OpenSSH client"),
-    }
-}
-
 pub(super) async fn checks(rentals: &[Rental]) -> Vec<Check> {
-    let mut checks: Vec<_> =
-        rentals.first().into_iter().flat_map(|_| ["ssh", "ssh-keygen"].map(program)).collect();
+    let mut checks: Vec<_> = rentals
+        .first()
+        .into_iter()
+        .flat_map(|_| ["ssh", "ssh-keygen"].map(|name| on_path(name, None, "install the OpenSSH client")))
+        .collect();
     for rental in rentals {
         checks.push(rental.account().await);
         match &rental.plan {

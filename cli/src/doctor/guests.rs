@@ -8,7 +8,7 @@ use agentflow_crds::{ContainerEngine, NetworkMode, NetworkPolicy, NonLocal};
 use tokio::process::Command;
 
 use super::Check;
-use super::programs::{find, run};
+use super::programs::{on_path, run};
 use crate::local;
 
 const CAP_NET_ADMIN: u32 = 12;
@@ -24,13 +24,17 @@ pub(super) async fn docker(kind: ContainerEngine) -> Check {
 
 /// The engine, and if it answers, the `networks` that it must have.
 pub(super) async fn containers(kind: ContainerEngine, networks: BTreeSet<String>) -> Vec<Check> {
-    let mut checks = vec![docker(kind).await];
+    // Checking a file must not run what it names, and only this client knows its engine.
+    if let ContainerEngine::Client(client) = &kind {
+        return vec![on_path("engine", Some(client), "install it, or mend `engine`")];
+    }
+    let mut checks = vec![docker(kind.clone()).await];
     if matches!(checks[0].status, super::State::Missing) {
         return checks;
     }
     let fix = format!("use `none`, `gateway`, `bridge` or `host`, or make it with `{kind} network create`");
     for network in networks {
-        checks.push(match agentflow_worker::probe_network(kind, &network).await {
+        checks.push(match agentflow_worker::probe_network(kind.clone(), &network).await {
             Ok(()) => Check::ok("network", format!("{network} exists")),
             Err(why) => Check::missing("network", &why, &fix),
         });
@@ -65,11 +69,7 @@ fn device(name: &str, path: &str, fix: &str) -> Check {
 }
 
 fn program(name: &str, chosen: Option<&str>) -> Check {
-    let wanted = chosen.unwrap_or(name);
-    match find(wanted, &std::env::var_os("PATH").unwrap_or_default(), Path::new("/")) {
-        Some(found) => Check::ok(name, format!("at {}", found.display())),
-        None => Check::missing(name, &format!("{wanted} is not on PATH"), "install it, to run VMs"),
-    }
+    on_path(name, chosen, "install it, to run VMs")
 }
 
 /// Checking a file must not run what it names, so a chosen one is only looked for.

@@ -79,7 +79,11 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
         let object = self.objects.borrow_and_update().clone();
         self.object = object.clone();
         let request = briefly(move || Request::of(&object)).await;
-        self.request = if self.is_one_of_many { request.without_rerun() } else { request };
+        self.request = if self.is_one_of_many {
+            request.without_rerun().for_run(Some(self.latest.sequence))
+        } else {
+            request
+        };
     }
 
     pub(crate) fn is_deleted(&self) -> bool {
@@ -185,6 +189,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             self.shared.store.show_units(&units, run.graph.nodes().collect());
         }
         self.shared.launcher.dismiss(&self.object, &run.id, None).await?;
+        self.await_machines(run).await?;
         if run.state().has_completed() || self.superseded.borrow().is_some() {
             self.shared.launcher.discard_workspaces(&self.object, Workspaces::Of(&run.id)).await?;
         }
@@ -200,7 +205,8 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
     /// What reopens an ended run: a request to retry, or a budget that was raised.
     fn continuation(&self, run: &Run) -> Option<Record> {
         let (state, request) = (run.state(), self.request.clone());
-        if !state.has_completed() && request.is_new(Control::Retry, &state.request) {
+        let is_asked = request.clone().for_run(Some(run.id.sequence)).is_new(Control::Retry, &state.request);
+        if !state.has_completed() && is_asked {
             return Some(Record::Retried { request, followers: true });
         }
         let budgets = Box::new(Budgets::of_object(&self.object));

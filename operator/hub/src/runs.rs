@@ -17,11 +17,12 @@ use crate::durable::{self, At};
 use crate::journal::Appender;
 use crate::ledger::LEDGER;
 use crate::record::{Entry, Record};
-use crate::run::{JOURNAL, Liveness, MISSION, SPEC, WORKFLOWS};
+use crate::run::{JOURNAL, Liveness};
 use crate::{Run, RunId};
 
 /// Rises when an earlier release could no longer read a store.
 const FORMAT: u32 = 1;
+const FORMAT_FILE: &str = "format";
 
 /// Opens each run once, so that its writer and its readers share one state. Every method blocks.
 #[derive(Debug)]
@@ -46,18 +47,27 @@ struct Placed {
 impl Runs {
     /// The runs of the store in `root`, which is created if it is new, and refused if it is a later release's.
     pub fn in_store(root: &Path) -> io::Result<Self> {
-        let (path, dir) = (root.join("format"), root.join("runs"));
-        let format = path.try_exists().at(&path)?.then(|| durable::read_json::<u32>(&path)).transpose()?;
-        if let Some(format) = format.filter(|format| *format != FORMAT) {
-            let message =
-                format!("the store has format {format}, and this release reads {FORMAT}; upgrade agentflow");
-            return Err(io::Error::other(message)).at(&path);
-        }
+        Self::check_format(root)?;
+        let (path, dir) = (root.join(FORMAT_FILE), root.join("runs"));
         durable::create_dir(&dir)?;
-        if format.is_none() {
+        if !path.try_exists().at(&path)? {
             durable::write_json(&path, &FORMAT)?;
         }
         Ok(Self { dir, open: Mutex::default() })
+    }
+
+    /// Refuses a later release's store, and writes nothing.
+    pub fn check_format(root: &Path) -> io::Result<()> {
+        let path = root.join(FORMAT_FILE);
+        match path.exists().then(|| durable::read_json::<u32>(&path)).transpose()? {
+            None | Some(FORMAT) => Ok(()),
+            Some(format) => {
+                let message = format!(
+                    "the store has format {format}, and this release reads {FORMAT}; upgrade agentflow"
+                );
+                Err(io::Error::new(io::ErrorKind::Unsupported, message)).at(&path)
+            }
+        }
     }
 
     /// Every run that can be told apart, with its owner's namespace. An agenda counts as the run numbered 0.
@@ -106,13 +116,7 @@ impl Runs {
         if graph.calls_models() {
             Appender::create(&staging.join(LEDGER))?;
         }
-        match graph.mission() {
-            Some(mission) => durable::write_json(&staging.join(MISSION), mission)?,
-            None => durable::write_json(&staging.join(SPEC), graph.spec())?,
-        }
-        if graph.spec().calls().next().is_some() {
-            durable::write_json(&staging.join(WORKFLOWS), &graph.workflows())?;
-        }
+        crate::work::write(&staging, &graph)?;
         fs::rename(&staging, self.path(id)).at(&self.path(id))?;
         durable::sync(&self.dir)?;
         self.share(id, Some(graph))
@@ -141,8 +145,9 @@ impl Runs {
         self.dir.with_file_name("outbox").join(owner)
     }
 
-    /// Removes the owner's runs up to `latest`, and its outbox.
+    /// Removes the owner's runs up to `latest`, and all that is kept beside them.
     pub fn remove(&self, latest: &RunId) -> io::Result<()> {
+        self.remove_findings(latest)?;
         let outbox = self.outbox_dir(&latest.owner);
         durable::allow_missing(fs::remove_dir_all(&outbox)).at(&outbox)?;
         for sequence in (1..=latest.next().sequence).rev() {
@@ -172,10 +177,7 @@ impl Runs {
 
     /// What the object with this UID remembers beside its runs.
     pub fn agenda<T: DeserializeOwned + Default>(&self, owner: &str) -> io::Result<T> {
-        match durable::read_json(&self.agenda_path(owner)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
-            read => read,
-        }
+        durable::allow_missing(durable::read_json(&self.agenda_path(owner)))
     }
 
     /// Replaces it. It must have the field `namespace`.
