@@ -1,21 +1,18 @@
 //! `agentflow doctor`.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::agents::offline::offline;
-use crate::support::{Done, Lab, assert_has, plain};
+use crate::support::{Done, Lab, assert_has, executable, plain};
 
 const KEY: &str = "dummy-key-that-is-never-shown";
 
 /// Puts a shell script on the `PATH` of [`bare`].
 pub(crate) fn install(lab: &Lab, name: &str, script: &str) {
-    let file = lab.write(&format!("bin/{name}"), format!("#!/bin/sh\n{script}\n"));
-    fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
+    executable(&lab.work().join("bin").join(name), script);
 }
 
 /// A command line on a machine that has only what the test has installed, and `env`.

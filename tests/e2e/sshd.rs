@@ -4,15 +4,14 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Done, Lab, eventually, repo_root};
+use crate::support::{Done, Lab, eventually, executable, repo_root};
 
 pub(crate) const USER: &str = "guest";
 
@@ -156,10 +155,4 @@ fn serve(stream: TcpStream, holder: u32, arguments: &[PathBuf], connections: &Mu
         command.status().unwrap();
         _ = stream.shutdown(Shutdown::Both);
     });
-}
-
-pub(crate) fn executable(path: &Path, script: &str) {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();
-    fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
 }

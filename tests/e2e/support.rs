@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Lines, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -124,6 +125,10 @@ impl Lab {
         serde_json::from_value(self.json("local status -o json")["pid"].take()).unwrap()
     }
 
+    pub(crate) fn crash_host(&self) {
+        kill(self.host_pid());
+    }
+
     /// Waits for a node to write a line of pids to a file.
     #[track_caller]
     pub(crate) fn pids(&self, name: &str) -> Vec<i32> {
@@ -150,6 +155,19 @@ impl Drop for Lab {
 /// A plain pipeline called `test`, whose nodes are shell nodes unless they say otherwise.
 pub(crate) fn plain(nodes: &Value) -> Value {
     json!({"name": "test", "node_defaults": {"agent": "shell"}, "nodes": nodes})
+}
+
+/// `base` with each field of `more`.
+pub(crate) fn over(mut base: Value, more: &Value) -> Value {
+    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base
+}
+
+/// Writes a shell script that can be run.
+pub(crate) fn executable(path: &Path, script: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();
+    fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
 }
 
 /// A script that waits until the test creates `file`.

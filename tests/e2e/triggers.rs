@@ -6,13 +6,7 @@ use crate::conformance::triggers::{a_restart_neither_doubles_nor_drops_what_was_
 use crate::conformance::{pipeline, true_conditions};
 use crate::forge::{Forge, commit, pull_request, push, webhook};
 use crate::git_server::GitServer;
-use crate::support::{Lab, eventually, is_alive, kill};
-
-fn crash_host(lab: &Lab) {
-    let host = lab.host_pid();
-    kill(host);
-    eventually("the host to be gone", || !is_alive(host));
-}
+use crate::support::{Lab, eventually};
 
 fn second(time: &Value) -> i64 {
     time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second()
@@ -25,12 +19,12 @@ fn await_second(second: i64) {
 #[test]
 fn a_crashed_host_neither_doubles_nor_drops_a_webhook() {
     let lab = Lab::new();
-    a_restart_neither_doubles_nor_drops_what_was_accepted(&lab, || crash_host(&lab));
+    a_restart_neither_doubles_nor_drops_what_was_accepted(&lab, || lab.crash_host());
 }
 
 /// Moves the stored time of the last tick back, as if the host had been away for so many days.
 fn stay_away(lab: &Lab, days: i64) {
-    crash_host(lab);
+    lab.crash_host();
     let is_agenda = |path: &std::path::PathBuf| {
         path.to_str().unwrap().contains("/agendas/") && path.extension().unwrap() == "json"
     };
@@ -53,7 +47,7 @@ fn missed_ticks_make_one_run_or_none_and_a_restart_repeats_no_tick() {
         stay_away(&lab, 30);
         lab.trigger_when("the missed ticks", |it| it["lastTick"].is_string());
         lab.verb("wait pipeline/test");
-        crash_host(&lab);
+        lab.crash_host();
         lab.verb("rerun pipeline/test --wait");
         assert_eq!(lab.read("ticks").lines().count(), expected.len() + 1, "{missed}");
         let ticks = lab.runs().into_iter().filter(|run| run["cause"] == "schedule").count();

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use agentflow_rehearsal::ToolCall;
@@ -11,7 +10,7 @@ use serde_json::{Value, json};
 use super::PROGRAMS;
 use crate::conformance::pipeline;
 use crate::model_server::{ModelServer, Reply, Request};
-use crate::support::{Done, Lab};
+use crate::support::{Done, Lab, executable};
 
 pub(super) const KEY: &str = "dummy-key-of-the-provider";
 pub(super) const LOGIN: &str = "dummy-login";
@@ -175,8 +174,7 @@ impl Rig {
     /// A shell script that can stand for a program.
     pub(super) fn script(&self, name: &str, text: &str) -> PathBuf {
         let program = self.lab.user_home().join(name);
-        write(&program, &format!("#!/bin/sh\n{text}\n"));
-        fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+        executable(&program, text);
         program
     }
 }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::agents::offline::{offline, skip};
-use crate::support::{Done, Lab, eventually, plain, repo_root};
+use crate::support::{Done, Lab, eventually, over, plain, repo_root};
 
 pub(crate) const KEY_ID: &str = "AKIADUMMYDUMMYDUMMY0";
 pub(crate) const SECRET: &str = "dummy-secret-of-the-tests";
@@ -133,8 +133,7 @@ fn run_with(lab: &Lab, mut command: Command, nodes: &Value) -> Value {
 
 /// A shell node on a machine of this kind, with no agents unless `more` says otherwise.
 pub(crate) fn node(id: &str, kind: &str, script: &str, more: &Value) -> Value {
-    let mut target = json!({"kind": kind, "install_agents": []});
-    target.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    let target = over(json!({"kind": kind, "install_agents": []}), more);
     json!({"id": id, "prompt": script, "target": target})
 }
 

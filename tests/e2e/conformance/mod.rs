@@ -1,12 +1,11 @@
 //! Tests that are written once, and run on the file store and on Kubernetes.
 
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 pub(crate) use crate::flows::{example, messages, resources};
-use crate::support::{Done, Lab, PROGRAM, eventually, kill};
+use crate::support::{Done, Lab, PROGRAM, eventually, executable, kill};
 
 pub(crate) mod budgets;
 pub(crate) mod changes;
@@ -139,8 +138,7 @@ pub(crate) fn true_conditions(status: &Value) -> Vec<&str> {
 /// A node that reports having spent 25 cents.
 pub(crate) fn spender(lab: &Lab, id: &str) -> Value {
     let result = json!({"type": "result", "subtype": "success", "result": "paid", "total_cost_usd": 0.25});
-    let program = lab.write("agent", format!("#!/bin/sh\ncat > /dev/null\necho '{result}'\n"));
-    std::fs::set_permissions(program, PermissionsExt::from_mode(0o755)).unwrap();
+    executable(&lab.work().join("agent"), &format!("cat > /dev/null\necho '{result}'"));
     json!({"id": id, "agent": "claude", "executable": "./agent", "prompt": "Pay."})
 }
 

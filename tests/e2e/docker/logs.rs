@@ -5,8 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::{assert_failed, containers, docker, lab, node, output};
-use crate::sshd::executable;
-use crate::support::{Done, eventually, gate};
+use crate::support::{Done, eventually, executable, gate};
 
 #[test]
 #[ignore = "needs hack/docker-host"]

@@ -15,7 +15,7 @@ use std::sync::Once;
 
 use serde_json::{Value, json};
 
-use crate::support::{Done, Lab, PROGRAM, assert_has, plain, repo_root};
+use crate::support::{Done, Lab, PROGRAM, assert_has, over, plain, repo_root};
 
 /// `busy` has busybox and no C library, `wrapped` an entrypoint too, and `empty` nothing. `glibc` is `busy` with
 /// what Claude Code needs, and looks for programs in /tools/bin. For `hollow`, see [`hollow`].
@@ -61,9 +61,7 @@ fn docker(line: &str) -> String {
 
 /// A `busy` container, unless `more` says otherwise.
 fn target(more: &Value) -> Value {
-    let mut target = json!({"kind": "docker", "image": "busy", "network_policy": "none"});
-    target.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    target
+    over(json!({"kind": "docker", "image": "busy", "network_policy": "none"}), more)
 }
 
 /// The default image's entrypoint, with this machine's programs.

@@ -15,7 +15,7 @@ use agentflow_rehearsal::ToolCall;
 use serde_json::{Value, json};
 
 use crate::model_server::{ModelServer, Reply, Request};
-use crate::support::{Done, Lab, eventually};
+use crate::support::{Done, Lab, eventually, over};
 
 /// A built-in agent. `more` is laid over it.
 pub(crate) fn agent(name: &str, more: &Value) -> Value {
@@ -35,11 +35,6 @@ pub(crate) fn flow(server: &ModelServer, count: u32, agents: &[Value], more: &Va
         "agentDefaults": {"provider": {"baseUrl": format!("{}/v1", server.origin)}},
     });
     json!({"apiVersion": "agentflow.dev/v1alpha1", "kind": "Agentiflow", "metadata": {"name": "test"}, "spec": over(spec, more)})
-}
-
-fn over(mut base: Value, more: &Value) -> Value {
-    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    base
 }
 
 pub(crate) fn say(text: &str) -> Reply {

@@ -1,7 +1,6 @@
 //! The real Codex, Claude Code, Pi and Kimi Code as members of a fleet.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Stdio};
 
 use agentflow_rehearsal::{Message, Stop, ToolCall};
@@ -10,7 +9,7 @@ use serde_json::{Value, json};
 use crate::agents::offline::offline;
 use crate::agents::rig::of_hub;
 use crate::model_server::{Gate, ModelServer, Reply, Request, TOKENS_PER_CALL};
-use crate::support::{Done, Lab, eventually, kill};
+use crate::support::{Done, Lab, eventually, executable, kill};
 
 const PROGRAMS: [&str; 4] = ["codex", "claude", "pi", "kimi"];
 const GPT: &str = "gpt-5.5";
@@ -247,8 +246,8 @@ fn a_lead_whose_session_went_with_its_worker_is_told_what_it_did() {
             _ => Reply::Text("Never.".into()).held(&held),
         });
         lab.write("src/a.rs", TEXT);
-        let program = lab.write("program", "#!/bin/sh\necho $PPID > worker\nexec claude \"$@\"\n");
-        fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+        let program = lab.work().join("program");
+        executable(&program, "echo $PPID > worker\nexec claude \"$@\"");
         let mut lead = agent("claude", &server);
         lead["executable"] = json!(program);
         let run = start(&lab, &[lead], json!({"budget": {"rounds": 1}}));

@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use crate::conformance::pipeline;
-use crate::support::{Lab, assert_has, eventually, kill, with_stdin};
+use crate::support::{Lab, assert_has, eventually, with_stdin};
 
 /// Spend is counted by the month, so a test of it does not begin just before one ends.
 pub(crate) fn keep_within_one_month() {
@@ -38,10 +38,6 @@ impl Lab {
             parts.iter().all(|part| scrape.contains(part))
         });
         scrape
-    }
-
-    fn crash_host(&self) {
-        kill(self.host_pid());
     }
 
     #[track_caller]

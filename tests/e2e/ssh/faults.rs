@@ -6,8 +6,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::on_host;
-use crate::sshd::{Sshd, executable};
-use crate::support::{Lab, assert_has, eventually, is_alive, kill, send, with_enough_time};
+use crate::sshd::Sshd;
+use crate::support::{Lab, assert_has, eventually, executable, is_alive, kill, send, with_enough_time};
 
 /// Writes the pids of its shell, of an orphan in a session of its own, and of the worker there.
 const LINGER: &str = "echo $$ $(setsid sleep 600 >&- 2>&- & echo $!) $PPID >pids; sleep 600";

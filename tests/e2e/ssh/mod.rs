@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::flows::{agent, calls, flow, say, start_agent};
 use crate::model_server::ModelServer;
-use crate::sshd::{Sshd, USER, executable};
-use crate::support::{Lab, assert_has, gate, plain, repo_root};
+use crate::sshd::{Sshd, USER};
+use crate::support::{Lab, assert_has, executable, gate, plain, repo_root};
 
 fn target() -> Value {
     json!({"kind": "ssh", "host": "build", "remote_workdir": "~"})

@@ -18,7 +18,7 @@ use std::{env, fs};
 
 use serde_json::{Value, json};
 
-use crate::support::{Done, Lab};
+use crate::support::{Done, Lab, over};
 
 /// An image with no C library at all.
 const MAKE_IMAGE: &str = r#"set -e; cd; mkdir -p image/bin image/etc; cp "$(command -v busybox)" image/bin
@@ -58,12 +58,11 @@ impl Rig {
 
     /// `more` is laid over it.
     fn target(&self, more: &Value) -> Value {
-        let mut target = json!({
+        let target = json!({
             "kind": "cloud_hypervisor", "kernel": self.kernel, "initramfs": "../home/vm/initramfs",
             "rootfs": "../home/vm/rootfs", "cpus": 1, "memory_mib": 512, "boot_timeout_seconds": 600,
         });
-        target.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-        target
+        over(target, more)
     }
 
     /// Waits for a node to write a line to a file, for longer than other tests do.

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Rig, gate};
 use crate::flows::{agent, calls, finding, flow, say};
 use crate::model_server::{Gate, ModelServer, TOKENS_PER_CALL};
-use crate::support::{Done, assert_has, eventually};
+use crate::support::{Done, assert_has, eventually, executable};
 
 const SECRET: &str = "a-secret-that-only-the-node-sees";
 
@@ -130,7 +130,7 @@ fn an_init_of_the_image_starts_as_root_and_first_and_the_node_preloads_its_libra
     let Some(rig) = Rig::new() else { return };
     let lab = &rig.lab;
     let script = "read own rest </proc/self/stat; export INIT=\"$$ $own $(id -u)\"; exec \"$@\"";
-    crate::sshd::executable(&lab.user_home().join("vm/rootfs/sbin/mine"), script);
+    executable(&lab.user_home().join("vm/rootfs/sbin/mine"), script);
     lab.write("../home/vm/rootfs/lib/nss.so", "");
     let prompt = "echo $INIT, $(id -u) $(id -G) $(grep -c 'NoNewPrivs:.1' /proc/$$/status) $LD_PRELOAD $NSS_WRAPPER_GROUP";
     let target =
