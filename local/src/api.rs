@@ -17,7 +17,7 @@ use axum::routing::post;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use crate::HostInfo;
+use crate::{HostInfo, expiry};
 use crate::caller::Caller;
 use crate::listing::Listing;
 use crate::store::FileStore;
@@ -59,7 +59,12 @@ impl Api {
     fn answer(&self, call: Call, sink: &mut Sink) -> io::Result<()> {
         match call {
             Call::Apply(objects, caller) => {
-                self.store.apply(objects, &caller)?.iter().try_for_each(|it| sink.line(it))
+                let outdated = objects.iter().flat_map(|new| expiry::outdated_by(new, || self.store.entries()));
+                let outdated: Vec<_> = outdated.collect();
+                let applied = self.store.apply(objects, &caller)?;
+                // What stays is tried again with the next run.
+                outdated.iter().for_each(|key| _ = self.store.delete(key));
+                applied.iter().try_for_each(|it| sink.line(it))
             }
             Call::List(selector) => self.listing(&selector).write(sink),
             Call::Standings(key) => {
@@ -115,7 +120,8 @@ impl Api {
             let object = units.object(units.piece(key.kind, &key.name)?).ok()??;
             Some((Units::id_of(&object)?.clone(), units))
         });
-        let (id, units) = found.ok_or_else(|| bad_input(format!("{key} not found")))?;
+        // The client has seen it, so it has gone since, perhaps by this very request to a host that then died.
+        let Some((id, units)) = found else { return Ok(()) };
         let nodes = units.run.graph.select(&id).map_err(bad_input)?;
         let has_ended =
             || nodes.iter().all(|node| units.run.state().progress.status(*node).phase().is_terminal());

@@ -132,13 +132,22 @@ impl Caller {
         let is_kept =
             |name: &str| STANDING.contains(&name) || ["LC_", "XDG_"].iter().any(|it| name.starts_with(it));
         let env = self.env.iter().filter(|(name, _)| is_kept(&name.to_string_lossy().to_uppercase()));
-        let path = home.standing_caller(uid);
-        durable::create_dir(path.parent().unwrap_or(&path))?;
-        durable::write_json(&path, &Self { env: env.cloned().collect(), limits: self.limits.clone() })
+        durable::create_dir(&home.agendas())?;
+        durable::write_json(&home.standing_caller(uid), &Self { env: env.cloned().collect(), limits: self.limits.clone() })
     }
 
     pub(crate) fn standing(home: &Home, uid: &str) -> io::Result<Self> {
         durable::read_json(&home.standing_caller(uid))
+    }
+
+    /// For what was saved just before a crash, for an object that then was not.
+    pub(crate) fn remove_standing(home: &Home, test: impl Fn(&str) -> bool) {
+        for path in fs::read_dir(home.agendas()).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let uid = path.file_stem().unwrap_or_default().to_string_lossy();
+            if path == home.standing_caller(&uid) && test(&uid) {
+                _ = fs::remove_file(&path);
+            }
+        }
     }
 
     /// Removes the files of each object whose UID passes `test`.

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use agentflow_console::streaming::{body_of, json_lines};
+use agentflow_console::streaming::{body_of, json_lines, persist};
 use agentflow_console::{Applied, Backend, Chunks, Feed, Reading, Seen, Selector, Standing};
 use agentflow_controllers::blocking;
 use agentflow_crds::{Control, Key, Resource};
@@ -176,7 +176,7 @@ impl Backend for Client {
     }
 
     async fn delete(&self, key: &Key) -> io::Result<()> {
-        self.perform(&Call::Delete(key.clone())).await
+        persist(async || self.perform(&Call::Delete(key.clone())).await).await
     }
 
     async fn read(&self, _: &Key, run: &str, reading: &Reading) -> io::Result<Chunks> {

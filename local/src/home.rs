@@ -50,9 +50,13 @@ impl Home {
         self.0.join("callers")
     }
 
+    pub(crate) fn agendas(&self) -> PathBuf {
+        self.0.join("agendas")
+    }
+
     /// What the runs of a triggered object keep of the environment that applied it.
     pub(crate) fn standing_caller(&self, uid: &str) -> PathBuf {
-        self.0.join("agendas").join(format!("{uid}.caller"))
+        self.agendas().join(format!("{uid}.caller"))
     }
 
     /// Says where the host listens for webhooks.

@@ -60,6 +60,7 @@ pub async fn run_host(home: Home) -> anyhow::Result<()> {
     // Held until the process is gone, which is what `down` waits for.
     std::mem::forget(lock);
     let runs = Arc::new(Runs::in_store(home.path())?);
+    runs.remove_unfinished();
     let switchboard = Switchboard::new(Commons::in_store(home.path(), &runs, home.limits()?)?);
     let store = FileStore::open(home.clone())?;
     let (links, clients) = (socket::listen(&home.link_socket())?, socket::listen(&home.api_socket())?);
@@ -154,7 +155,7 @@ async fn answer_clients(listener: UnixListener, api: Api, home: &Home, door: &Do
                 if !home.api_socket().exists() {
                     // The store was deleted. Its workers notice that too, and the path may be another host's by now.
                     return Ok(());
-                } else if !connections.is_empty() || store.entries().iter().any(|entry| entry.is_busy() || entry.standing.borrow().status.is_posting() || entry.object().trigger().is_some()) {
+                } else if !connections.is_empty() || store.entries().iter().any(|entry| entry.needs_host()) {
                     last_needed = Instant::now();
                 } else if last_needed.elapsed() > IDLE_LIFE {
                     break;

@@ -1,7 +1,6 @@
 //! The `Store` on files: one for each applied object. A Pipeline's Units are read from its journal instead.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -15,10 +14,11 @@ use agentflow_plan::NodeIx;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use parking_lot::Mutex;
-use tokio::sync::{broadcast, mpsc, watch};
+use tokio::sync::{broadcast, mpsc};
 
 use crate::Home;
 use crate::caller::Caller;
+use crate::entry::Entry;
 use crate::merge::merge;
 
 #[derive(Clone)]
@@ -34,62 +34,12 @@ struct Inner {
     touches: broadcast::Sender<Touch>,
 }
 
-pub(crate) struct Entry {
-    /// Without its status, which changes often while a spec can be large.
-    object: Mutex<Arc<Resource>>,
-    pub(crate) standing: watch::Sender<Standing>,
-    saved_status: Mutex<Status>,
-    path: PathBuf,
-}
-
 /// What a watcher should look at again.
 #[derive(Clone)]
 pub(crate) enum Touch {
     Changed(Key),
     Removed(Arc<Resource>),
     Units(Units, Arc<[NodeIx]>),
-}
-
-impl Entry {
-    fn new(mut object: Resource, path: PathBuf) -> Self {
-        let status = object.status().cloned().unwrap_or_default();
-        object.set_status(None);
-        let standing = Standing { wanted: Request::of(&object).token(), status: status.clone() };
-        Self {
-            object: Mutex::new(Arc::new(object)),
-            standing: watch::Sender::new(standing),
-            saved_status: Mutex::new(status),
-            path,
-        }
-    }
-
-    pub(crate) fn object(&self) -> Arc<Resource> {
-        self.object.lock().clone()
-    }
-
-    pub(crate) fn with_status(&self) -> Resource {
-        self.show(&self.object())
-    }
-
-    fn show(&self, object: &Resource) -> Resource {
-        let mut shown = object.clone();
-        shown.set_status(Some(self.standing.borrow().status.clone()));
-        shown
-    }
-
-    /// Whether its controller has work to do.
-    pub(crate) fn is_busy(&self) -> bool {
-        let object = self.object();
-        object.kind().runs()
-            && (!self.standing.borrow().is_settled() || object.meta().deletion_timestamp.is_some())
-    }
-
-    fn save(&self, object: &Resource) -> io::Result<()> {
-        let shown = self.show(object);
-        durable::write_json(&self.path, &shown)?;
-        *self.saved_status.lock() = shown.status().cloned().unwrap_or_default();
-        Ok(())
-    }
 }
 
 /// The methods that change something block.
@@ -102,12 +52,10 @@ impl FileStore {
                 .iter()
                 .try_for_each(|dir| durable::create_dir(dir).and_then(|()| durable::sync(dir)))?;
         }
+        durable::remove_unfinished(&home.resources());
         for file in fs::read_dir(home.resources()).at(&home.resources())? {
-            let file = file?;
-            let path = file.path();
-            if file.file_name().to_string_lossy().starts_with(durable::UNFINISHED) {
-                fs::remove_file(&path).at(&path)?;
-            } else if path.extension().is_some_and(|extension| extension == "json") {
+            let path = file?.path();
+            if path.extension().is_some_and(|extension| extension == "json") {
                 let object: Resource = durable::read_json(&path)?;
                 if object.kind().runs() {
                     _ = changes.send(Change::Object(Arc::new(object.clone())));
@@ -118,6 +66,7 @@ impl FileStore {
         let busy: Vec<_> =
             entries.values().filter(|entry| entry.is_busy()).map(|entry| entry.object()).collect();
         Caller::remove(&home, |uid| !busy.iter().any(|object| object.uid() == uid))?;
+        Caller::remove_standing(&home, |uid| !entries.values().any(|entry| entry.object().uid() == uid));
         Ok(Self(Arc::new(Inner {
             home,
             entries: Mutex::new(entries),
@@ -215,8 +164,11 @@ impl FileStore {
         let mut object = Resource::clone(&entry.object());
         object.meta_mut().deletion_timestamp.get_or_insert_with(now);
         // Deleting is how a full disk is freed, so it goes ahead even if the mark cannot be saved.
-        _ = entry.save(&object);
-        *entry.object.lock() = Arc::new(object);
+        entry.save(&object).or_else(|error| match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Ok(()),
+            _ => Err(error),
+        })?;
+        entry.replace(object);
         self.announce(entry.object());
         Ok(())
     }
@@ -250,7 +202,7 @@ impl FileStore {
             _ => {}
         }
         entry.save(&object)?;
-        *entry.object.lock() = Arc::new(object);
+        entry.replace(object);
         entry.standing.send_modify(|standing| standing.wanted = wanted);
         self.announce(entry.object());
         Ok(())
@@ -278,11 +230,7 @@ impl FileStore {
     fn set_status(&self, key: &Key, uid: &str, status: Status) -> io::Result<()> {
         let _disk = self.0.disk.lock();
         let Some(entry) = self.entry(key).filter(|entry| entry.object().uid() == uid) else { return Ok(()) };
-        // Counts can be had from the journal again, so they alone are not worth a write. Spend must never read low.
-        let worth_saving = {
-            let saved = entry.saved_status.lock();
-            !saved.has_same_state(&status) || saved.spend != status.spend
-        };
+        let worth_saving = entry.is_worth_saving(&status);
         let standing = Standing { status, ..entry.standing.borrow().clone() };
         // A status from before a trigger was taken away does not answer the run that this asks for.
         if standing.is_settled() && standing.status.trigger.is_some() == entry.object().trigger().is_some() {
@@ -345,14 +293,16 @@ impl Store for FileStore {
         if let Some(leftovers) = leftovers {
             tracing::warn!(object = %object.key(), "{leftovers}");
         }
-        let (this, key) = (self.clone(), object.key());
+        let (this, key, uid) = (self.clone(), object.key(), object.uid().to_owned());
         let release = move || {
+            // A repeated deletion may come after a new object has taken the name.
+            let Some(entry) = this.entry(&key).filter(|entry| entry.object().uid() == uid) else { return Ok(()) };
             let private = this.entries().into_iter().map(|entry| entry.object());
             for object in private.filter(|it| !it.starts_run() && it.key().public_name(&key).is_some()) {
                 this.delete(&object.key())?;
             }
             let _disk = this.0.disk.lock();
-            this.entry(&key).map_or(Ok(()), |entry| this.remove(&entry))
+            this.remove(&entry)
         };
         Ok(blocking(release).await?)
     }

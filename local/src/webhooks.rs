@@ -29,8 +29,10 @@ pub(crate) async fn serve(door: Door, home: &Home) {
 /// A free port is picked once and written down, so that senders find the next host too.
 async fn listen(home: &Home) -> io::Result<(TcpListener, SocketAddr)> {
     let path = home.webhook_address();
-    let written = if path.exists() { fs::read_to_string(&path).at(&path)? } else { "127.0.0.1:0".into() };
-    let wanted = written.trim_start_matches('\u{feff}').trim().parse::<SocketAddr>();
+    let written = if path.exists() { fs::read_to_string(&path).at(&path)? } else { String::new() };
+    // A crash or a full disk may have left it empty.
+    let written = Some(written.trim_start_matches('\u{feff}').trim()).filter(|it| !it.is_empty());
+    let wanted = written.unwrap_or("127.0.0.1:0").parse::<SocketAddr>();
     let wanted =
         wanted.map_err(|_| io::Error::other("it must hold an address such as 0.0.0.0:8080")).at(&path)?;
     let listener = TcpListener::bind(wanted).await.at(&path)?;

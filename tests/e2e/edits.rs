@@ -130,6 +130,18 @@ fn a_new_directory_in_a_repository_ignores_what_git_does_there() {
 }
 
 #[test]
+fn an_empty_dot_git_is_no_repository_and_names_that_git_refuses_stay_out_of_the_patch() {
+    let lab = Lab::new();
+    lab.bash("mkdir -p .git dir/.Git; touch dir/.git dir/.Git/old");
+    let prompt = r"mkdir .GIT git~1; touch .GIT/x git~1/x '.git. ' 'a\.git' .gitx; ln -s x .GitModules";
+    lab.write_copying("dir", &json!([{"id": "a", "prompt": prompt}]));
+    lab.ok("local apply -f test.json --wait");
+    assert_has(&lab.ok("local logs pipeline/test"), &[".GIT is left out of the patch"]);
+    lab.write("a.patch", lab.ok("local output pipeline/test -o patch"));
+    assert_eq!(lab.bash("git init -q new; cd new; git apply ../a.patch; ls -A"), ".git\n.gitx\n");
+}
+
+#[test]
 fn an_empty_group_hands_on_the_edits_that_it_would_have_started_from() {
     let lab = Lab::new();
     let nodes = lab.run_copying("dir", &json!([

@@ -65,7 +65,10 @@ impl Product {
 impl<B: Backend> Verbs<B> {
     pub(super) async fn logs(&self, part: Part, follow: bool) -> Result<()> {
         let (key, run, node) = self.locate(part).await?;
-        self.print(&key, &run, &Reading { view: View::Logs, node, follow, ..Reading::default() }).await
+        if follow {
+            return Ok(agentflow_console::follow_logs(&self.backend, (&key, &run), node, &mut stdout()).await?);
+        }
+        self.print(&key, &run, &Reading { view: View::Logs, node, ..Reading::default() }).await
     }
 
     pub(super) async fn output(&self, part: Part, product: Product) -> Result<()> {

@@ -6,10 +6,8 @@ use agentflow_crds::flow::{Agentiflow, AgentiflowSpec};
 use agentflow_crds::{
     ConfigMap, Key, Kind, ObjectMeta, Pipeline, PipelineSpec, Resource, Secret, Status, Unit, UnitSpec,
 };
-use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
+use anyhow::Context;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams};
-use kube::runtime::watcher;
 use kube::{Client, Error};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -18,6 +16,15 @@ pub(crate) type Api = kube::Api<DynamicObject>;
 
 pub(crate) const MANAGER: &str = "agentflow";
 pub(crate) const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+/// The operator's client. By default a request to a machine that has vanished would wait for ever.
+pub(crate) async fn connect() -> anyhow::Result<Client> {
+    // The server gives up on a request after a minute too.
+    let silence = Duration::from_secs(u64::from(crate::watch::WATCH_SECONDS) + 15);
+    let mut config = kube::Config::infer().await.context("cannot find the cluster")?;
+    (config.read_timeout, config.reset_reader_on_write) = (Some(silence), true);
+    Ok(config.try_into()?)
+}
 
 /// `None` is every namespace.
 pub(crate) fn of_type<K: kube::Resource<DynamicType = ()>>(client: &Client, namespace: Option<&str>) -> Api {
@@ -91,18 +98,18 @@ pub(crate) async fn create(api: &Api, object: &impl Serialize) -> kube::Result<b
     let object: DynamicObject =
         serde_json::to_value(object).and_then(serde_json::from_value).map_err(Error::SerdeError)?;
     let options = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
+    let owners = |object: &DynamicObject| {
+        object.metadata.owner_references.iter().flatten().map(|it| it.uid.clone()).collect::<Vec<_>>()
+    };
     let conflict = match api.create(&options, &object).await {
         Err(error) if is_name_taken(&error) => error,
         created => return created.map(|_| true),
     };
-    let owners = |object: &DynamicObject| {
-        object.metadata.owner_references.iter().flatten().map(|it| it.uid.clone()).collect::<Vec<_>>()
-    };
-    let existing = api.get_opt(object.metadata.name.as_deref().unwrap_or_default()).await?;
-    if existing.is_some_and(|existing| owners(&existing) == owners(&object)) {
-        Ok(false)
-    } else {
-        Err(conflict)
+    match api.get_opt(object.metadata.name.as_deref().unwrap_or_default()).await? {
+        Some(existing) if owners(&existing) == owners(&object) => Ok(false),
+        Some(_) => Err(conflict),
+        // It was on its way out.
+        None => api.create(&options, &object).await.map(|_| true),
     }
 }
 
@@ -165,29 +172,6 @@ pub(crate) async fn annotate(
     // Null removes it.
     metadata["annotations"] = json!({key: value});
     api.patch(name, &options, &Patch::Merge(json!({"metadata": metadata}))).await.map(drop)
-}
-
-/// Lists, then watches, and after an error pauses and goes on.
-pub(crate) fn watch(
-    api: Api,
-    config: watcher::Config,
-) -> BoxStream<'static, watcher::Result<watcher::Event<DynamicObject>>> {
-    let events = futures::stream::unfold(
-        (watcher(api, config).into_stream().boxed(), false),
-        |(mut events, failed)| async move {
-            if failed {
-                tokio::time::sleep(RETRY_PAUSE).await;
-            }
-            let event = events.next().await?;
-            let failed = event.is_err();
-            Some((event, (events, failed)))
-        },
-    );
-    events.boxed()
-}
-
-pub(crate) fn named(name: &str) -> watcher::Config {
-    watcher::Config::default().fields(&format!("metadata.name={name}"))
 }
 
 /// An object's metadata and status, with an empty spec.

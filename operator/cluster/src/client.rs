@@ -13,10 +13,9 @@ use axum::http::{self, StatusCode};
 use futures::{StreamExt, TryStreamExt, future, stream};
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::runtime::watcher::{self, Event};
 use tokio::time::Instant;
 
-use crate::{access, api, spend};
+use crate::{access, api, spend, watch};
 
 /// Long enough for an operator to restart.
 const HUB_PATIENCE: Duration = Duration::from_mins(1);
@@ -35,7 +34,7 @@ impl Client {
     /// Uses the current kubeconfig and context, unless others are named.
     pub async fn new(kubeconfig: Option<&Path>, context: Option<String>) -> anyhow::Result<Self> {
         let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-        let mut config = match (kubeconfig, &options.context) {
+        let config = match (kubeconfig, &options.context) {
             (Some(path), _) => {
                 kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
             }
@@ -47,8 +46,6 @@ impl Client {
                 }
             },
         };
-        // A followed log may be silent for long.
-        config.read_timeout = None;
         Ok(Self(config.try_into()?))
     }
 
@@ -155,7 +152,7 @@ impl Client {
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "it is passed to `map_err`")]
-fn failure(error: kube::Error) -> io::Error {
+pub(crate) fn failure(error: kube::Error) -> io::Error {
     let kind = match api::code(&error) {
         Some(400 | 404 | 422) => ErrorKind::InvalidInput,
         Some(403) => ErrorKind::PermissionDenied,
@@ -209,29 +206,10 @@ impl Backend for Client {
         let labels = selector.labels.iter().map(|(name, value)| format!("{name}={value}"));
         let labels: Vec<_> =
             labels.chain(selector.without_parts.then(|| format!("!{}", Units::RUN_LABEL))).collect();
-        let mut config = selector.name.as_deref().map(api::named).unwrap_or_default();
+        let mut config = selector.name.as_deref().map(watch::named).unwrap_or_default();
         config.label_selector = Some(labels.join(",")).filter(|labels| !labels.is_empty());
-        let (kind, watch, mut listed) = (selector.kind, selector.watch, false);
-        let events = api::watch(api::of_kind(&self.0, kind, selector.namespace.as_deref()), config)
-            .filter_map(move |event| {
-                future::ready(match event {
-                    Ok(Event::InitApply(object) | Event::Apply(object)) => {
-                        Some(Ok(Seen::Object(api::parse(kind, &object).0)))
-                    }
-                    Ok(Event::Delete(object)) => Some(Ok(Seen::Deleted(api::parse(kind, &object).0))),
-                    Ok(Event::InitDone) => {
-                        listed = true;
-                        Some(Ok(Seen::Listed))
-                    }
-                    // Once it has begun, a watch outlasts the API server's absence.
-                    Err(
-                        watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error),
-                    ) if !listed || !api::is_transient(&error) && api::code(&error) != Some(410) => {
-                        Some(Err(failure(error)))
-                    }
-                    Ok(Event::Init) | Err(_) => None,
-                })
-            });
+        let objects = api::of_kind(&self.0, selector.kind, selector.namespace.as_deref());
+        let (events, watch) = (watch::feed(watch::all(objects, config), selector.kind), selector.watch);
         let wanted = events.try_take_while(move |seen| future::ok(watch || !matches!(seen, Seen::Listed)));
         Ok(wanted.chain(stream::iter([Ok(Seen::Listed)])).boxed())
     }

@@ -50,8 +50,9 @@ impl Leadership {
                 if lease.metadata.resource_version != seen.0 {
                     seen = (lease.metadata.resource_version.clone(), Instant::now());
                 }
-                let held =
-                    self.rival(&lease).is_some() && seen.1.elapsed().as_secs() < DURATION_SECONDS.into();
+                let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds);
+                let duration = seconds.and_then(|it| it.try_into().ok()).unwrap_or(DURATION_SECONDS.into());
+                let held = self.rival(&lease).is_some() && seen.1.elapsed() < Duration::from_secs(duration);
                 if held { Ok(false) } else { self.write(lease, Some(&self.identity)).await.map(|()| true) }
             };
             match attempt.await {
@@ -92,12 +93,13 @@ impl Leadership {
 
     /// Fails when the lease has changed since it was read.
     async fn write(&self, lease: Lease, holder: Option<&str>) -> kube::Result<()> {
-        let spec = LeaseSpec {
-            holder_identity: holder.map(String::from),
-            lease_duration_seconds: Some(DURATION_SECONDS.into()),
-            renew_time: Some(MicroTime(Timestamp::now())),
-            ..LeaseSpec::default()
-        };
+        let (mut spec, now) = (lease.spec.unwrap_or_default(), Some(MicroTime(Timestamp::now())));
+        if holder.is_some() && holder != spec.holder_identity.as_deref() {
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+            spec.acquire_time.clone_from(&now);
+        }
+        (spec.holder_identity, spec.renew_time) = (holder.map(String::from), now);
+        spec.lease_duration_seconds = Some(DURATION_SECONDS.into());
         let lease = Lease {
             metadata: ObjectMeta { name: Some(self.name.clone()), ..lease.metadata },
             spec: Some(spec),

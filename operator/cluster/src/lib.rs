@@ -11,6 +11,7 @@ pub mod pod;
 mod reaper;
 mod spend;
 mod store;
+mod watch;
 mod workers;
 
 pub use client::Client;

@@ -77,7 +77,7 @@ pub struct Settings {
 /// Leads when it may, until `SIGTERM`. Workers carry on without it.
 pub async fn run_operator(settings: Settings) -> Result<()> {
     let mut terminated = signal(SignalKind::terminate())?;
-    let client = kube::Client::try_default().await.context("cannot find the cluster")?;
+    let client = api::connect().await?;
     let leadership =
         Leadership::new(client.clone(), &settings.namespace, &settings.service, &settings.identity);
     let ready = Arc::new(AtomicBool::new(false));
@@ -154,7 +154,9 @@ fn open_state(dir: &Path) -> Result<(Runs, Identity)> {
     lock.lock().at(&path)?;
     // Held until the process is gone.
     std::mem::forget(lock);
-    Ok((Runs::in_store(dir)?, Identity::load(dir)?))
+    let runs = Runs::in_store(dir)?;
+    runs.remove_unfinished();
+    Ok((runs, Identity::load(dir)?))
 }
 
 /// Workers dial an address, not a name, so that they need no DNS.

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use tokio::signal::unix::{SignalKind, signal};
@@ -14,7 +14,7 @@ const PAUSE: Duration = Duration::from_secs(3);
 /// Runs until `SIGTERM`, or until the engine cannot be reached: a restarted one has a new socket to be mounted.
 pub async fn run_reaper() -> Result<()> {
     let mut terminated = signal(SignalKind::terminate())?;
-    let client = kube::Client::try_default().await.context("cannot find the cluster")?;
+    let client = crate::api::connect().await?;
     loop {
         agentflow_worker::remove_orphans(async |label| is_gone(&client, label).await)
             .await

@@ -38,6 +38,8 @@ pub enum View {
     Scratchboard,
     /// What attempts wrote.
     Logs,
+    /// The same, for [`follow_logs`](crate::follow_logs).
+    LogPieces,
     /// A fleet's [`Entry`](crate::Entry) a line.
     Account,
     /// A [`Heard`](crate::Heard) a line.
@@ -147,7 +149,8 @@ fn write(runs: &Runs, shelf: &Shelf, run: &str, reading: &Reading, sink: &mut Si
         View::Look => looks::write(&shelf.study(&run), reading.look.as_deref().unwrap_or_default(), sink),
         View::Gates => approvals::write_gates(&run, nodes, sink),
         View::Decision => approvals::write_decision(&run, nodes.as_deref(), reading.after, sink),
-        View::Logs => logs::write(&run, nodes.as_deref(), reading.follow, sink),
+        View::Logs => logs::write(&run, nodes.as_deref(), reading.follow, logs::Lines::default(), sink),
+        View::LogPieces => logs::write(&run, nodes.as_deref(), reading.follow, crate::log_pieces::Pieces, sink),
     }
 }
 

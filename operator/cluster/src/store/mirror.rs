@@ -72,7 +72,19 @@ impl Mirror {
     /// Notes that a Unit was deleted, and returns its run if it was one of ours.
     pub(super) fn lost(&self, unit: &Resource) -> Option<RunId> {
         let (place, index) = locate(unit)?;
-        self.0.runs.lock().get_mut(&place)?.written.remove(&index).map(|_| place.1)
+        let mut runs = self.0.runs.lock();
+        let shown = runs.get_mut(&place)?;
+        shown.written.remove(&index)?;
+        // Nothing else would forget a run whose owner had gone before its Units were listed.
+        if shown.written.is_empty() && !shown.is_draining {
+            runs.remove(&place);
+        }
+        Some(place.1)
+    }
+
+    /// The runs that have Units.
+    pub(super) fn places(&self) -> Vec<Place> {
+        self.0.runs.lock().keys().cloned().collect()
     }
 
     /// How many Units of a run show that they have ended.

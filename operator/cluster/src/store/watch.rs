@@ -12,7 +12,7 @@ use kube::api::DynamicObject;
 use kube::runtime::watcher::{Config, Event};
 use tokio::sync::{mpsc, oneshot};
 
-use super::KubeStore;
+use super::{Inner, KubeStore};
 use crate::api;
 
 pub(super) fn changes(store: &KubeStore) -> BoxStream<'static, Change> {
@@ -58,7 +58,7 @@ struct Watcher {
 impl Watcher {
     async fn run(self, listed: oneshot::Sender<()>) {
         let objects = api::of_kind(self.store.client(), self.kind, self.namespace.as_deref());
-        let mut events = api::watch(objects, Config::default());
+        let mut events = crate::watch::all(objects, Config::default());
         let (mut listed, mut present) = (Some(listed), HashSet::new());
         while let Some(event) = events.next().await {
             match event {
@@ -185,10 +185,17 @@ impl Watcher {
         }
     }
 
-    /// Removes the runs of objects that were deleted while no operator was watching.
+    /// Removes the runs of objects that were deleted while no operator was watching, and the Units of pruned runs.
     async fn sweep(self) {
         let swept = blocking(move || {
-            let runs = &self.store.0.runs;
+            let Inner { runs, mirror, .. } = &*self.store.0;
+            for (namespace, run) in mirror.places().into_iter().filter(|(namespace, _)| self.covers(namespace)) {
+                let owner = self.store.known(&run.owner);
+                let shown = owner.and_then(|owner| owner.status()?.run.as_ref()?.parse::<RunId>().ok());
+                if shown.is_some_and(|shown| run.sequence < shown.sequence) && !runs.has(&run) {
+                    mirror.remove(&namespace, &run.owner, run.sequence..run.next().sequence);
+                }
+            }
             let orphans = runs
                 .all()?
                 .into_iter()

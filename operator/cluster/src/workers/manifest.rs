@@ -159,7 +159,7 @@ impl Manifests<'_> {
         let worker = merged([base(read_only), pull, container.into(), self.worker(is_foreign, ephemeral)]);
 
         let mut metadata = self.metadata(&self.name(), Some(self.order.worker.number));
-        metadata["annotations"] = json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"});
+        metadata["annotations"] = json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"});
         let own = json!({
             "volumes": volumes,
             "initContainers": init.collect::<Vec<_>>(),

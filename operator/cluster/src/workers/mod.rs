@@ -20,7 +20,6 @@ use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
 use kube::runtime::events::EventType;
-use kube::runtime::watcher::Event;
 use tokio::sync::{RwLock, Semaphore, mpsc};
 use tokio::time::{Duration, Instant, sleep_until};
 
@@ -28,7 +27,7 @@ pub use self::executors::Executors;
 use self::manifest::{Manifests, OWNER_LABEL, RUN_LABEL, WORKER_LABEL};
 use crate::events::Events;
 use crate::identity::Identity;
-use crate::{Settings, api, pod};
+use crate::{Settings, api, pod, watch};
 
 /// Leaves time to pull a large image.
 const SLOW_START: Duration = Duration::from_mins(3);
@@ -119,11 +118,11 @@ impl PodLauncher {
             news.send(News::Waiting(Some(cause))).ok()?;
             tokio::time::sleep(api::RETRY_PAUSE * 2).await;
         }
-        let mut events = api::watch(self.api::<Pod>(&order.owner), api::named(&name));
-        let (mut listed, mut said, mut slow, slow_at) = (false, None, None, Instant::now() + SLOW_START);
+        let mut forms = watch::one(self.api::<Pod>(&order.owner), &name);
+        let (mut said, mut slow, slow_at) = (None, None, Instant::now() + SLOW_START);
         loop {
-            let event = tokio::select! {
-                event = events.next() => event?,
+            let pod = tokio::select! {
+                pod = forms.next() => pod,
                 () = news.closed() => return None,
                 // Why a volume will not mount is told only in the Pod's events.
                 () = sleep_until(slow_at), if slow.is_none() => {
@@ -135,23 +134,8 @@ impl PodLauncher {
                     continue;
                 }
             };
-            let fate = match event {
-                Ok(Event::Init) => {
-                    listed = false;
-                    continue;
-                }
-                Ok(Event::InitApply(pod) | Event::Apply(pod)) => {
-                    listed = true;
-                    fate::of(&name, &pod)
-                }
-                Ok(Event::InitDone) if listed => continue,
-                Ok(Event::InitDone | Event::Delete(_)) => News::Gone(format!("the Pod {name} was deleted")),
-                Err(error) => {
-                    tracing::warn!(pod = name, "cannot watch: {error}");
-                    continue;
-                }
-            };
-            let waiting = match fate {
+            let Some(pod) = pod else { return Some(format!("the Pod {name} was deleted")) };
+            let waiting = match fate::of(&name, &pod) {
                 News::Gone(cause) => return Some(cause),
                 News::Waiting(cause) => {
                     News::Waiting(cause.or_else(|| slow.clone().filter(|_| order.may_start())))

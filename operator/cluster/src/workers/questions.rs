@@ -8,14 +8,13 @@ use std::time::Duration;
 
 use agentflow_controllers::blocking;
 use agentflow_crds::{GitQuestion, GitSource, Kind, Resource};
-use futures::StreamExt;
+use futures::{StreamExt, future};
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube::runtime::watcher::Event;
 use serde_json::Value;
 
 use super::manifest::{ASKER_LABEL, OWNER_LABEL, QUESTION_LABEL, question_pod};
 use super::{PodLauncher, fate};
-use crate::api;
+use crate::{api, watch};
 
 /// Leaves time to pull the image, and to fetch a long history.
 const PATIENCE: Duration = Duration::from_mins(10);
@@ -83,17 +82,6 @@ impl PodLauncher {
 }
 
 async fn answer_of(pods: api::Api, name: &str) -> Result<String, String> {
-    let mut events = api::watch(pods, api::named(name));
-    while let Some(event) = events.next().await {
-        match event {
-            Ok(Event::InitApply(pod) | Event::Apply(pod)) => {
-                if let Some(answer) = fate::answer(name, &pod) {
-                    return answer;
-                }
-            }
-            Ok(Event::Delete(_)) => break,
-            _ => {}
-        }
-    }
-    Err(format!("the Pod {name} was deleted"))
+    let mut answers = watch::one(pods, name).filter_map(|pod| future::ready(fate::answer(name, &pod)));
+    answers.next().await.unwrap_or_else(|| Err(format!("the Pod {name} was deleted")))
 }

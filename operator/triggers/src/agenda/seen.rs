@@ -7,6 +7,8 @@ use super::{Agenda, Firing};
 
 /// A tick that is acted on later than this was missed.
 const PUNCTUAL: SignedDuration = SignedDuration::from_mins(1);
+/// Where cron draws that line too.
+const CORRECTION: SignedDuration = SignedDuration::from_hours(3);
 /// Forges redeliver for a few days.
 const DELIVERIES_KEPT: usize = 4096;
 const RERUNS_KEPT: usize = 16;
@@ -22,6 +24,13 @@ impl Agenda {
         }
         if trigger.is_none_or(|it| it.git.is_none()) {
             self.tips.clear();
+        }
+    }
+
+    /// Goes on from `now` if the clock was far ahead and has been put right. After a small step back no tick repeats.
+    pub fn heed_clock(&mut self, now: Timestamp) {
+        if let Some((_, until)) = self.schedule.as_mut().filter(|it| it.1.duration_since(now) > CORRECTION) {
+            *until = now;
         }
     }
 

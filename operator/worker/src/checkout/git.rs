@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{MemfdFlags, Mode, fchmod, memfd_create};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 
 /// Git's variables that say how to reach a server. The rest may point at another repository, or log secrets.
 const KEPT_VARIABLES: [&str; 6] =
@@ -98,7 +98,13 @@ impl Git {
             .stderr(stderr.0.try_clone()?)
             .process_group(0)
             .spawn()?;
-        Ok(match self.wait(&mut child, &stderr.0)? {
+        let status = self.wait(&mut child, &stderr.0)?;
+        // A git that fails leaves its helpers to the first process, which the operator is.
+        if process::id() == 1 {
+            _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+            while waitpgid(Pid::from_child(&child), WaitOptions::empty()).is_ok() {}
+        }
+        Ok(match status {
             Some(status) if status.success() => Ok(fs::read(stdout.path())?),
             Some(status) => {
                 Err(self.cause(&stderr.text()?).unwrap_or_else(|| format!("git ended with {status}")))

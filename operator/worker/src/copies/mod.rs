@@ -183,8 +183,11 @@ impl Lease {
     fn give_back(self, attempt: &Attempt) -> io::Result<()> {
         let Self { tree, snapshot, patcher, mut inherited, repository, .. } = self;
         let suspect = Suspect::new(attempt.is_for_guest().then(|| tree.root()));
-        let (mut changes, has_ignored) = tree.changes(&snapshot, &inherited, &suspect)?;
-        if has_ignored {
+        let (mut changes, found) = tree.changes(&snapshot, &inherited, &suspect)?;
+        for path in &found.refused {
+            attempt.say(&format!("{} is left out of the patch, as git refuses that name", path.display()));
+        }
+        if found.has_ignored {
             inherited.extend(patcher.added_in(&repository)?);
             (changes, _) = tree.changes(&snapshot, &inherited, &suspect)?;
         }

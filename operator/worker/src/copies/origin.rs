@@ -27,7 +27,7 @@ impl Site {
         let real = suspect.create_dir_all(&dir).and_then(|()| suspect.resolve(&dir)).map_err(about(&dir))?;
         // A run's own workspace may lie in somebody's repository, and is no part of that.
         let ceiling = if dir.is_relative() { env::current_dir()? } else { "/".into() };
-        let has_git = |dir: &&Path| dir.join(".git").exists() && !attempt.is_planted(&dir.join(".git"));
+        let has_git = |dir: &&Path| is_repository(&dir.join(".git")) && !attempt.is_planted(&dir.join(".git"));
         let top = real.ancestors().take_while(|it| it.starts_with(&ceiling)).find(has_git).map(Into::into);
         Ok(Self { dir: real, top })
     }
@@ -48,6 +48,11 @@ impl Site {
         }
         rules
     }
+}
+
+/// Git passes over an empty `.git` too. Codex's sandbox has one in each writable directory while a command runs.
+fn is_repository(git: &Path) -> bool {
+    git.join("HEAD").symlink_metadata().is_ok() || git.metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
 }
 
 /// A line of a `.gitignore` as the directory `below` that file would have it, if it bears on that.

@@ -93,24 +93,25 @@ impl Tree {
         Ok(listing.into_keys().filter(|path| !self.laid.contains_key(path)).collect())
     }
 
-    /// Also says whether it has passed over something that is ignored, and not in `added`.
+    /// Also says what it has passed over. Nothing in `added` counts as ignored.
     pub(super) fn changes(
         &self,
         snapshot: &Snapshot,
         added: &Paths,
         suspect: &Suspect,
-    ) -> io::Result<(Changes, bool)> {
+    ) -> io::Result<(Changes, Found)> {
         let is_tracked = |path: &OsStr| self.laid.contains_key(path) || walk::holds(added, path);
         let (top, origin) = (&self.root(), &snapshot.origin);
         let walk = Walk { top, suspect, is_tracked: &is_tracked, hidden: &[], is_lenient: false };
-        let Found { listing, has_ignored } = walk.below(origin.start(), &origin.settings.excludes)?;
+        let found = walk.below(origin.start(), &origin.settings.excludes)?;
+        let listing = &found.listing;
         let has_file = |path| listing.get(path).is_some_and(|stamp| !stamp.is_dir());
         let gone = self.laid.iter().filter(|(path, laid)| !laid.1.is_dir() && !has_file(*path));
         let is_as_laid = |path, stamp| self.laid.get(path).is_some_and(|laid| laid.1 == stamp);
         let written = listing.iter().filter(|(path, stamp)| !stamp.is_dir() && !is_as_laid(*path, **stamp));
         let all =
             gone.map(|(path, _)| (path.clone(), None)).chain(written.map(|it| (it.0.clone(), Some(*it.1))));
-        Ok((all.collect(), has_ignored))
+        Ok((all.collect(), found))
     }
 }
 

@@ -97,6 +97,8 @@ pub(super) struct Walk<'a> {
 pub(super) struct Found {
     pub listing: Listing,
     pub has_ignored: bool,
+    /// What was passed over because no patch can name it.
+    pub refused: Vec<OsString>,
 }
 
 impl Walk<'_> {
@@ -137,6 +139,10 @@ impl Walk<'_> {
                 found.has_ignored = true;
                 continue;
             }
+            if git_refuses(path.as_ref(), stamp.kind()) {
+                found.refused.push(path);
+                continue;
+            }
             if !is_file {
                 self.enter(&path, above.as_deref_mut().filter(|_| !is_ignored), found)?;
             }
@@ -147,6 +153,17 @@ impl Walk<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether some file system would take the path's last name for `.git`, or a symlink's for `.gitmodules`.
+fn git_refuses(path: &Path, kind: FileType) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let mut parts = name.split('\\').map(|it| it.split(':').next().unwrap_or(it).trim_end_matches(['.', ' ']));
+    parts.any(|part| match part {
+        ".git" | "git~1" => true,
+        ".gitmodules" | "gitmod~1" | "gitmod~2" | "gitmod~3" | "gitmod~4" => kind == FileType::Symlink,
+        _ => part.starts_with("gi7eba~") && kind == FileType::Symlink,
+    })
 }
 
 pub(super) fn is_out_of_reach(error: &io::Error) -> bool {
