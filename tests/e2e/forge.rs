@@ -1,6 +1,6 @@
 //! Sends webhooks as GitHub and GitLab do.
 
-use std::io::{Read, Write};
+use std::io::{self, Write};
 use std::net::TcpStream;
 
 use ring::hmac;
@@ -71,27 +71,45 @@ impl Forge {
         Self { address, path: path.into() }
     }
 
-    /// The answer's status and body. A Service takes a moment to find a new operator.
+    /// The answer's status and body.
     pub(crate) fn post(&self, headers: &[&str], body: &str) -> (u16, String) {
+        self.send(self.connect(), headers, body).unwrap()
+    }
+
+    pub(crate) fn github(&self, payload: &Value) -> (u16, String) {
+        self.deliver(self.connect(), payload).unwrap()
+    }
+
+    /// For a hub that may be away, or die before it answers.
+    pub(crate) fn try_github(&self, payload: &Value) -> io::Result<(u16, String)> {
+        self.deliver(TcpStream::connect(&self.address)?, payload)
+    }
+
+    /// A Service takes a moment to find a new operator.
+    fn connect(&self) -> TcpStream {
         let mut connected = None;
         eventually("the webhook's port", || {
             connected = TcpStream::connect(&self.address).ok();
             connected.is_some()
         });
-        let (mut stream, mut answer) = (connected.unwrap(), String::new());
+        connected.unwrap()
+    }
+
+    fn deliver(&self, stream: TcpStream, payload: &Value) -> io::Result<(u16, String)> {
+        let (body, is_push) = (payload.to_string(), payload.get("after").is_some());
+        let event = format!("X-GitHub-Event: {}", if is_push { "push" } else { "pull_request" });
+        self.send(stream, &[&event, &signature(SECRET, &body)], &body)
+    }
+
+    fn send(&self, mut stream: TcpStream, headers: &[&str], body: &str) -> io::Result<(u16, String)> {
         let length = format!("Content-Length: {}", body.len());
         let has_length = headers.iter().any(|it| it.starts_with("Content-Length"));
         let head = headers.iter().copied().chain((!has_length).then_some(&*length)).collect::<Vec<_>>();
         let request = format!("POST /{} HTTP/1.1\r\nHost: hooks\r\nConnection: close\r\n", self.path);
-        write!(stream, "{request}{}\r\n\r\n{body}", head.join("\r\n")).unwrap();
-        stream.read_to_string(&mut answer).unwrap();
-        (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.trim().into())
-    }
-
-    pub(crate) fn github(&self, payload: &Value) -> (u16, String) {
-        let (body, is_push) = (payload.to_string(), payload.get("after").is_some());
-        let event = format!("X-GitHub-Event: {}", if is_push { "push" } else { "pull_request" });
-        self.post(&[&event, &signature(SECRET, &body)], &body)
+        write!(stream, "{request}{}\r\n\r\n{body}", head.join("\r\n"))?;
+        let answer = io::read_to_string(stream)?;
+        let (_, text) = answer.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok((answer[9..12].parse().unwrap(), text.trim().into()))
     }
 
     #[track_caller]

@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use crate::support::{Lab, serve_at};
 
 /// The ports that the suite's operator may call. A cluster has a network of its own, so they are free.
-pub(crate) const ALLOWED_PORTS: Range<u16> = 18_000..18_024;
+pub(crate) const ALLOWED_PORTS: Range<u16> = 18_000..18_040;
 
 /// What a call uses, unless its reply says otherwise.
 pub(crate) const USAGE: Usage =

@@ -16,7 +16,7 @@ pub(super) fn lab_dir() -> PathBuf {
     std::env::var_os("LAB_DIR").expect("cluster tests run under hack/cluster").into()
 }
 
-fn state_dir() -> PathBuf {
+pub(crate) fn state_dir() -> PathBuf {
     lab_dir().join("operator-state")
 }
 
@@ -29,6 +29,8 @@ pub(super) fn install_once(lab: &Lab) {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
         if !state_dir().exists() {
+            // A file system of its own, so that a test can fill it.
+            lab.bash(&format!("mkdir {0}; mount -t tmpfs -o size=4g state {0}", state_dir().display()));
             lab.create_namespace_with_claim("agentflow", "state", &state_dir());
         }
         install(lab, &json!({}));
@@ -68,7 +70,7 @@ fn await_operator(lab: &Lab) {
 }
 
 /// Runs `work` and then `mend`, even if `work` fails, so that later tests meet a whole cluster.
-fn mending<T>(work: impl FnOnce() -> T, mend: impl FnOnce()) -> T {
+pub(crate) fn mending<T>(work: impl FnOnce() -> T, mend: impl FnOnce()) -> T {
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
     mend();
     outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))

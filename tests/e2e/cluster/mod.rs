@@ -4,6 +4,7 @@ mod access;
 mod agents;
 mod applying;
 mod aws;
+mod chaos;
 mod chart;
 mod console;
 mod deletion;
@@ -21,6 +22,7 @@ mod tenant;
 mod workers;
 mod writes;
 
+pub(crate) use installation::{mending, state_dir};
 pub(crate) use tenant::{Tenant, WORK_CLAIM};
 
 mod conformance {

@@ -10,7 +10,7 @@ use crate::model_server::{Gate, ModelServer, Reply, TOKENS_PER_CALL};
 use crate::support::{Lab, assert_has, eventually, gate};
 
 /// What a call with the usual usage costs at the prices of [`spec`].
-const NANOS_PER_CALL: u64 = 10_000_000;
+pub(crate) const NANOS_PER_CALL: u64 = 10_000_000;
 
 /// Python that calls the gateway. `call` gives the status and an error's message.
 pub(crate) const CALLER: &str = "
