@@ -17,10 +17,10 @@ use axum::routing::post;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use crate::{HostInfo, expiry};
 use crate::caller::Caller;
 use crate::listing::Listing;
 use crate::store::FileStore;
+use crate::{HostInfo, expiry};
 
 pub(crate) const PATH: &str = "/api/local";
 
@@ -59,11 +59,12 @@ impl Api {
     fn answer(&self, call: Call, sink: &mut Sink) -> io::Result<()> {
         match call {
             Call::Apply(objects, caller) => {
-                let outdated = objects.iter().flat_map(|new| expiry::outdated_by(new, || self.store.entries()));
+                let outdated =
+                    objects.iter().flat_map(|new| expiry::outdated_by(new, || self.store.entries()));
                 let outdated: Vec<_> = outdated.collect();
                 let applied = self.store.apply(objects, &caller)?;
                 // What stays is tried again with the next run.
-                outdated.iter().for_each(|key| _ = self.store.delete(key));
+                for key in outdated { _ = self.store.delete(&key); }
                 applied.iter().try_for_each(|it| sink.line(it))
             }
             Call::List(selector) => self.listing(&selector).write(sink),

@@ -133,7 +133,10 @@ impl Caller {
             |name: &str| STANDING.contains(&name) || ["LC_", "XDG_"].iter().any(|it| name.starts_with(it));
         let env = self.env.iter().filter(|(name, _)| is_kept(&name.to_string_lossy().to_uppercase()));
         durable::create_dir(&home.agendas())?;
-        durable::write_json(&home.standing_caller(uid), &Self { env: env.cloned().collect(), limits: self.limits.clone() })
+        durable::write_json(
+            &home.standing_caller(uid),
+            &Self { env: env.cloned().collect(), limits: self.limits.clone() },
+        )
     }
 
     pub(crate) fn standing(home: &Home, uid: &str) -> io::Result<Self> {

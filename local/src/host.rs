@@ -60,7 +60,7 @@ pub async fn run_host(home: Home) -> anyhow::Result<()> {
     // Held until the process is gone, which is what `down` waits for.
     std::mem::forget(lock);
     let runs = Arc::new(Runs::in_store(home.path())?);
-    runs.remove_unfinished();
+    durable::remove_unfinished(home.path());
     let switchboard = Switchboard::new(Commons::in_store(home.path(), &runs, home.limits()?)?);
     let store = FileStore::open(home.clone())?;
     let (links, clients) = (socket::listen(&home.link_socket())?, socket::listen(&home.api_socket())?);

@@ -52,7 +52,6 @@ impl FileStore {
                 .iter()
                 .try_for_each(|dir| durable::create_dir(dir).and_then(|()| durable::sync(dir)))?;
         }
-        durable::remove_unfinished(&home.resources());
         for file in fs::read_dir(home.resources()).at(&home.resources())? {
             let path = file?.path();
             if path.extension().is_some_and(|extension| extension == "json") {
@@ -296,7 +295,9 @@ impl Store for FileStore {
         let (this, key, uid) = (self.clone(), object.key(), object.uid().to_owned());
         let release = move || {
             // A repeated deletion may come after a new object has taken the name.
-            let Some(entry) = this.entry(&key).filter(|entry| entry.object().uid() == uid) else { return Ok(()) };
+            let Some(entry) = this.entry(&key).filter(|entry| entry.object().uid() == uid) else {
+                return Ok(());
+            };
             let private = this.entries().into_iter().map(|entry| entry.object());
             for object in private.filter(|it| !it.starts_run() && it.key().public_name(&key).is_some()) {
                 this.delete(&object.key())?;

@@ -66,7 +66,9 @@ impl<B: Backend> Verbs<B> {
     pub(super) async fn logs(&self, part: Part, follow: bool) -> Result<()> {
         let (key, run, node) = self.locate(part).await?;
         if follow {
-            return Ok(agentflow_console::follow_logs(&self.backend, (&key, &run), node, &mut stdout()).await?);
+            return Ok(
+                agentflow_console::follow_logs(&self.backend, (&key, &run), node, &mut stdout()).await?
+            );
         }
         self.print(&key, &run, &Reading { view: View::Logs, node, ..Reading::default() }).await
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use agentflow_crds::ObjectMeta;
 use jiff::Timestamp;
-use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::PostParams;
 use tokio::time::{Instant, sleep, timeout};

@@ -155,7 +155,7 @@ fn open_state(dir: &Path) -> Result<(Runs, Identity)> {
     // Held until the process is gone.
     std::mem::forget(lock);
     let runs = Runs::in_store(dir)?;
-    runs.remove_unfinished();
+    durable::remove_unfinished(dir);
     Ok((runs, Identity::load(dir)?))
 }
 

@@ -75,7 +75,8 @@ pub(crate) fn one(api: Api, name: &str) -> BoxStream<'static, DynamicObject> {
 
 /// What a client is shown. Once it has begun, it ends only with a refusal.
 pub(crate) fn feed(events: Events, kind: Kind) -> Feed<Seen> {
-    let mut audience = Audience { kind, has_begun: false, shown: HashMap::new(), unconfirmed: HashMap::new() };
+    let mut audience =
+        Audience { kind, has_begun: false, shown: HashMap::new(), unconfirmed: HashMap::new() };
     events.flat_map(move |event| stream::iter(audience.tell(event))).boxed()
 }
 
@@ -137,7 +138,8 @@ mod tests {
         let has_listed = Arc::new(AtomicBool::new(false));
         let answer = async move |uri: Uri| {
             let refusal = json!({"kind": "Status", "status": "Failure", "code": code});
-            let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "uid": "1"}});
+            let object =
+                json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "uid": "1"}});
             if !uri.query().is_some_and(|query| query.contains("watch=true")) {
                 let items = Vec::from_iter((!has_listed.swap(true, Ordering::Relaxed)).then_some(object));
                 (StatusCode::OK, json!({"metadata": {"resourceVersion": "7"}, "items": items}).to_string())
@@ -147,7 +149,11 @@ mod tests {
                 (StatusCode::from_u16(code).unwrap(), refusal.to_string())
             }
         };
-        api::of_kind(&kube::Client::new(axum::Router::new().fallback(answer), "default"), Kind::ConfigMap, None)
+        api::of_kind(
+            &kube::Client::new(axum::Router::new().fallback(answer), "default"),
+            Kind::ConfigMap,
+            None,
+        )
     }
 
     #[tokio::test(start_paused = true)]

@@ -14,7 +14,13 @@ use crate::streaming::Sink;
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// `nodes` is sorted.
-pub(crate) fn write(run: &Run, nodes: Option<&[NodeIx]>, follow: bool, format: impl Format<Sink>, sink: &mut Sink) -> io::Result<()> {
+pub(crate) fn write(
+    run: &Run,
+    nodes: Option<&[NodeIx]>,
+    follow: bool,
+    format: impl Format<Sink>,
+    sink: &mut Sink,
+) -> io::Result<()> {
     let selected = |node: NodeIx| nodes.is_none_or(|nodes| nodes.binary_search(&node).is_ok());
     let labelled = nodes.map_or(run.graph.nodes().len(), <[_]>::len) > 1;
     let mut printer = Printer { run, labelled, format, offsets: HashMap::new() };

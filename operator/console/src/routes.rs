@@ -150,7 +150,9 @@ fn write(runs: &Runs, shelf: &Shelf, run: &str, reading: &Reading, sink: &mut Si
         View::Gates => approvals::write_gates(&run, nodes, sink),
         View::Decision => approvals::write_decision(&run, nodes.as_deref(), reading.after, sink),
         View::Logs => logs::write(&run, nodes.as_deref(), reading.follow, logs::Lines::default(), sink),
-        View::LogPieces => logs::write(&run, nodes.as_deref(), reading.follow, crate::log_pieces::Pieces, sink),
+        View::LogPieces => {
+            logs::write(&run, nodes.as_deref(), reading.follow, crate::log_pieces::Pieces, sink)
+        }
     }
 }
 

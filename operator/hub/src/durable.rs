@@ -36,6 +36,16 @@ pub fn create_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).at(path)
 }
 
+/// Removes what a crash has left half made or half removed, as far as it can. The caller must have the store's lock.
+pub fn remove_unfinished(store: &Path) {
+    let dirs = ["agendas", "resources", "runs"].into_iter().flat_map(|dir| store.join(dir).read_dir());
+    for entry in
+        dirs.flatten().flatten().filter(|it| it.file_name().to_string_lossy().starts_with(UNFINISHED))
+    {
+        _ = std::fs::remove_file(entry.path()).or_else(|_| std::fs::remove_dir_all(entry.path()));
+    }
+}
+
 /// Makes a file's content or a directory's entries durable.
 pub fn sync(path: &Path) -> io::Result<()> {
     File::open(path).and_then(|file| file.sync_all()).at(path)

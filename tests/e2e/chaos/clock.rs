@@ -24,10 +24,12 @@ impl<'a> Clock<'a> {
     /// `store` is where the hub sees its store.
     pub(crate) fn of(lab: &'a Lab, store: &Path) -> Self {
         let library = repo_root().join("target/tools/faketime/lib/faketime/libfaketimeMT.so.1");
-        fs::copy(library, lab.store_dir().join("libfaketime.so")).expect("`hack/tools clock` installs libfaketime");
+        fs::copy(library, lab.store_dir().join("libfaketime.so"))
+            .expect("`hack/tools clock` installs libfaketime");
         let [library, file] = ["libfaketime.so", "clock"].map(|name| store.join(name).display().to_string());
         let switches = ["FAKETIME_NO_CACHE", "DONT_FAKE_MONOTONIC"].map(|name| (name, "1".into()));
-        let variables = [("LD_PRELOAD", library), ("FAKETIME_TIMESTAMP_FILE", file)].into_iter().chain(switches);
+        let variables =
+            [("LD_PRELOAD", library), ("FAKETIME_TIMESTAMP_FILE", file)].into_iter().chain(switches);
         let clock = Self { lab, variables: variables.collect() };
         clock.set(0);
         clock
@@ -43,8 +45,10 @@ impl<'a> Clock<'a> {
 
     /// A local worker gets its variables from here. A Pod's clock stays true.
     fn apply(&self, name: &str, spec: Value) {
-        let mut apply = self.lab.verb_command(&self.lab.applying(name, &[pipeline(name, self.lab.here(spec))]));
-        Done::from(apply.envs(self.variables.iter().filter(|_| self.lab.tenant.is_none())).output().unwrap()).expect(0);
+        let mut apply =
+            self.lab.verb_command(&self.lab.applying(name, &[pipeline(name, self.lab.here(spec))]));
+        Done::from(apply.envs(self.variables.iter().filter(|_| self.lab.tenant.is_none())).output().unwrap())
+            .expect(0);
     }
 }
 
@@ -83,12 +87,16 @@ fn ticks_follow(clock: &Clock<'_>) {
     let first = start + SignedDuration::from_hours(12);
     let schedule = first.strftime("%M %H * * *").to_string();
     // The clock, the days from the first tick to the next, and the runs so far.
-    let steps = [(0, 0, 0), (72 * HOUR, 3, 1), (-40, 0, 1), (13 * HOUR, 1, 2), (11 * HOUR, 1, 2), (13 * HOUR, 1, 2)];
+    let steps =
+        [(0, 0, 0), (72 * HOUR, 3, 1), (-40, 0, 1), (13 * HOUR, 1, 2), (11 * HOUR, 1, 2), (13 * HOUR, 1, 2)];
     for (generation, (minutes, days, runs)) in (1..).zip(steps) {
         clock.set(minutes);
         // The edit spares the test the wait for the hub's next look at the time.
         let nodes = json!([{"id": "a", "prompt": "true"}]);
-        clock.apply("daily", json!({"trigger": {"schedule": schedule}, "historyLimit": 10 + generation, "nodes": nodes}));
+        clock.apply(
+            "daily",
+            json!({"trigger": {"schedule": schedule}, "historyLimit": 10 + generation, "nodes": nodes}),
+        );
         let next = (first + SignedDuration::from_hours(24 * days)).strftime("%FT%R:00Z").to_string();
         eventually(&format!("the next tick to be at {next}"), || {
             let status = lab.get("pipeline/daily")["status"].take();

@@ -26,7 +26,8 @@ impl<'a> Disk<'a> {
     pub(crate) fn of(lab: &'a Lab) -> Self {
         let holder = lab.tenant.is_none().then(|| {
             let (mut command, dir) = (lab.program("unshare"), lab.user_home().join("disk"));
-            let script = r#"mkdir "$0" && mount -t tmpfs -o size=64m store "$0" && echo $$ && exec sleep 900"#;
+            let script =
+                r#"mkdir "$0" && mount -t tmpfs -o size=64m store "$0" && echo $$ && exec sleep 900"#;
             command.args(["--map-root-user", "--mount", "sh", "-c", script]).arg(&dir);
             let mut holder = Feed::of(command);
             let pid = holder.next().unwrap();
@@ -68,7 +69,9 @@ impl<'a> Disk<'a> {
     fn while_read_only(&self, work: impl FnOnce()) {
         let dir = match self.holder {
             Some(_) => "DIR".into(),
-            None => format!("--no-canonicalize --namespace {} /var/lib/agentflow", processes::hub(self.lab).pid),
+            None => {
+                format!("--no-canonicalize --namespace {} /var/lib/agentflow", processes::hub(self.lab).pid)
+            }
         };
         self.change(&format!("mount --bind -o ro {dir} {}", dir.rsplit(' ').next().unwrap()));
         mending(work, || self.change(&format!("umount --lazy {dir}")));
@@ -83,7 +86,8 @@ pub(crate) fn a_run_says_what_ails_the_disk_and_goes_on_once_that_is_mended(disk
         {"id": "b", "prompt": step("b"), "dependsOn": ["a"]},
         {"id": "c", "prompt": "echo c >> ran", "dependsOn": ["b"]},
     ]}));
-    let doomed = pipeline("doomed", lab.here(json!({"nodes": [{"id": "a", "prompt": "touch began; sleep 600"}]})));
+    let doomed =
+        pipeline("doomed", lab.here(json!({"nodes": [{"id": "a", "prompt": "touch began; sleep 600"}]})));
     let apply = lab.applying("doomed", &[doomed]);
     lab.verb(&apply);
     let stalls_at = |id, cause, ran| {
@@ -99,7 +103,9 @@ pub(crate) fn a_run_says_what_ails_the_disk_and_goes_on_once_that_is_mended(disk
     eventually("the nodes to begin", || lab.read("ran") == "a\n" && lab.work().join("began").exists());
     disk.while_full(|| {
         lab.verb("delete pipeline/doomed");
-        eventually("the deleted run to go", || processes::all(lab).iter().filter(|it| it.role == processes::Role::Keeper).count() == 1);
+        eventually("the deleted run to go", || {
+            processes::all(lab).iter().filter(|it| it.role == processes::Role::Keeper).count() == 1
+        });
     });
     disk.while_full(|| {
         processes::kill_hub(lab);
@@ -115,7 +121,8 @@ pub(crate) fn a_run_says_what_ails_the_disk_and_goes_on_once_that_is_mended(disk
         }
     });
 
-    let (nodes, counted) = (lab.completed_nodes(), (1..=5000).map(|it| it.to_string()).collect::<Vec<_>>().join("\n"));
+    let (nodes, counted) =
+        (lab.completed_nodes(), (1..=5000).map(|it| it.to_string()).collect::<Vec<_>>().join("\n"));
     assert!(nodes["a"]["output"] == counted && nodes["b"]["output"] == counted, "{nodes}");
     assert_eq!(lab.read("ran"), "a\nb\nc\n");
     lab.verb("delete pipeline/test");

@@ -29,7 +29,8 @@ pub(super) struct Jobs<'a> {
 
 impl<'a> Jobs<'a> {
     pub(super) fn new(lab: &'a Lab) -> Self {
-        let (trigger, nodes) = (json!({"webhook": webhook(lab, json!({}))}), json!([{"id": "a", "prompt": BEGIN}]));
+        let (trigger, nodes) =
+            (json!({"webhook": webhook(lab, json!({}))}), json!([{"id": "a", "prompt": BEGIN}]));
         let spec = lab.here(json!({"trigger": trigger, "historyLimit": 1000, "nodes": nodes}));
         lab.verb(&lab.applying("hooked", &[pipeline("hooked", spec)]));
         let (model, forge) = (Model::start(lab), Forge::of(lab, "pipeline/hooked"));
@@ -78,7 +79,10 @@ impl<'a> Jobs<'a> {
                 if status["reason"] == *reason {
                     return status;
                 }
-                assert!(self.was_hit(&status) && status["reason"] != "StateLost", "{object} has failed: {status:#}");
+                assert!(
+                    self.was_hit(&status) && status["reason"] != "StateLost",
+                    "{object} has failed: {status:#}"
+                );
                 failed();
                 self.lab.try_verb(&format!("retry {object}"));
             }
@@ -122,7 +126,8 @@ impl<'a> Jobs<'a> {
             assert!(mark(id).ends_with(&format!("/{}", node["attempts"])), "{object}: {id}: {begun:?}");
             let planned = if ["flaky", "draft", "check"].contains(&&**id) { 2 } else { 1 };
             assert!(self.was_hit(&status) || begun[id].len() == planned, "{object}: {begun:?}");
-            let mut completed = earlier.iter().map(|nodes| &nodes[id]).filter(|it| it["status"] == "completed");
+            let mut completed =
+                earlier.iter().map(|nodes| &nodes[id]).filter(|it| it["status"] == "completed");
             assert!(planned == 2 || completed.all(|then| then == node), "{object}: {id} has run again");
             assert!(!earlier.is_empty() || followed.contains(&mark(id)), "{object}: {id}: {followed}");
         }
@@ -137,14 +142,15 @@ impl<'a> Jobs<'a> {
         }
         // A node of a Pod that was deleted by force may begin after its successor.
         let number = |mark: &String| mark.rsplit('/').next().unwrap().parse::<u32>().unwrap();
-        begun.values_mut().for_each(|marks| marks.sort_by_key(number));
+        for marks in begun.values_mut() { marks.sort_by_key(number); }
         begun
     }
 
     /// An agent that never stops by itself.
     fn capped_agent(&self, name: &str) -> String {
         let nodes = json!([{"id": "a", "agent": "builtin", "prompt": format!("Search <{name}>.")}]);
-        let spec = budgets::spec(&self.model.server, &json!({"usd": crate::biller::dollars(CAP_NANOS)}), &nodes);
+        let spec =
+            budgets::spec(&self.model.server, &json!({"usd": crate::biller::dollars(CAP_NANOS)}), &nodes);
         let object = format!("pipeline/{name}");
         self.insist(&self.lab.applying(name, &[pipeline(name, self.lab.here(spec))]));
         let status = self.see_through(&object, &json!("BudgetExhausted"), || {});
@@ -155,15 +161,20 @@ impl<'a> Jobs<'a> {
 
     fn fleet(&self, name: &str) -> String {
         let agents = ["boss", "helper"].map(|it| agent(it, &json!({"prompt": format!("Review <{name}>.")})));
-        let mut manifest = flow(&self.model.server, 2, &agents, &self.lab.here(json!({"budget": {"tokens": 9_000_000}})));
+        let mut manifest =
+            flow(&self.model.server, 2, &agents, &self.lab.here(json!({"budget": {"tokens": 9_000_000}})));
         manifest["metadata"]["name"] = name.into();
         let object = format!("agentiflow/{name}");
         self.insist(&self.lab.applying(name, &[manifest]));
         let status = self.see_through(&object, &Value::Null, || {});
-        let (account, report) = (self.model.account(name), self.insist(&format!("findings {name} -o json")).json());
+        let (account, report) =
+            (self.model.account(name), self.insist(&format!("findings {name} -o json")).json());
         let findings = report["findings"].as_array().unwrap();
         let kept: Vec<_> = findings.iter().map(|it| it["summary"].as_str().unwrap()).collect();
-        assert!(kept.len() >= 2 && account.filed.iter().all(|it| kept.contains(&&**it)), "{object}: {report}");
+        assert!(
+            kept.len() >= 2 && account.filed.iter().all(|it| kept.contains(&&**it)),
+            "{object}: {report}"
+        );
         assert!(findings.iter().all(|it| it["duplicates"] == json!([])), "{object}: {report}");
         assert!(self.was_hit(&status) || kept.len() == 2 && !account.filed.is_empty(), "{object}: {report}");
         assert!(status["spend"]["tokens"].as_u64() >= Some(account.calls * TOKENS_PER_CALL), "{status:#}");
@@ -193,7 +204,10 @@ impl<'a> Jobs<'a> {
     pub(super) fn close(self) -> usize {
         let (accepted, mut runs) = (self.accepted.lock().unwrap(), Vec::new());
         eventually("each webhook's run to end", || {
-            runs = serde_json::from_value::<Vec<Value>>(self.insist("runs pipeline/hooked -o json").json()["items"].take()).unwrap();
+            runs = serde_json::from_value::<Vec<Value>>(
+                self.insist("runs pipeline/hooked -o json").json()["items"].take(),
+            )
+            .unwrap();
             runs.len() >= accepted.len() && runs.iter().all(|run| run["finishedAt"].is_string())
         });
         let mut commits: Vec<_> = runs.iter().map(|run| run["commit"].as_str().unwrap()).collect();
@@ -205,7 +219,9 @@ impl<'a> Jobs<'a> {
         self.insist("delete pipeline/hooked");
         self.insist("delete secret/hook");
         let record = self.lab.read("record");
-        assert_distinct(record.lines().map(|mark| format!("{} {}", run_of(mark), mark.split_once('/').unwrap().1)));
+        assert_distinct(
+            record.lines().map(|mark| format!("{} {}", run_of(mark), mark.split_once('/').unwrap().1)),
+        );
         record.lines().count()
     }
 }

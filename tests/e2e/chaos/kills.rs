@@ -82,7 +82,8 @@ impl Killer<'_> {
             if index == 0 {
                 self.random.shuffle(&mut deck);
             }
-            let (progress, pause, pick) = (self.jobs.progress(), self.random.u64(..200), self.random.usize(..));
+            let (progress, pause, pick) =
+                (self.jobs.progress(), self.random.u64(..200), self.random.usize(..));
             eventually("work to get on", || self.is_over.load(SeqCst) || self.jobs.progress() > progress);
             std::thread::sleep(Duration::from_millis(pause));
             eventually("a process to kill", || self.is_over.load(SeqCst) || self.strike(deck[index], pick));
@@ -104,11 +105,13 @@ impl Killer<'_> {
         self.jobs.hit.lock().unwrap().extend(victim.run.clone());
         match (blow, &victim.run) {
             (Blow::TornHub, _) => victim.kill() && self.tear_journals(victim),
-            (Blow::Machine, Some(run)) if self.lab.tenant.is_some() => {
-                self.lab.kubectl(&format!("delete pods -l agentflow.dev/run={run} --force")).contains("deleted")
-            }
+            (Blow::Machine, Some(run)) if self.lab.tenant.is_some() => self
+                .lab
+                .kubectl(&format!("delete pods -l agentflow.dev/run={run} --force"))
+                .contains("deleted"),
             (Blow::Machine, _) => {
-                let is_with_it = |it: &&Process| it.role == Role::Hub || it.role == Role::Keeper && it.run == victim.run;
+                let is_with_it =
+                    |it: &&Process| it.role == Role::Hub || it.role == Role::Keeper && it.run == victim.run;
                 all.iter().filter(is_with_it).for_each(|process| _ = process.kill());
                 victim.kill()
             }
@@ -119,7 +122,8 @@ impl Killer<'_> {
     /// False if the next hub was quicker to take the store's lock.
     fn tear_journals(&self, dying: &Process) -> bool {
         let store = self.lab.store_dir();
-        let lock = File::open(store.join(if self.lab.tenant.is_some() { "lock" } else { "host/lock" })).unwrap();
+        let lock =
+            File::open(store.join(if self.lab.tenant.is_some() { "lock" } else { "host/lock" })).unwrap();
         let threads = || fs::read_dir(format!("/proc/{}/task", dying.pid)).map_or(0, Iterator::count);
         while is_alive(dying.pid) || threads() > 1 {
             std::thread::sleep(Duration::from_millis(1));

@@ -31,7 +31,8 @@ impl Lab {
     /// The command line that applies these objects.
     fn applying(&self, name: &str, objects: &[Value]) -> String {
         let path = self.user_home().join(format!("{name}.yaml"));
-        std::fs::write(&path, objects.iter().map(Value::to_string).collect::<Vec<_>>().join("\n---\n")).unwrap();
+        std::fs::write(&path, objects.iter().map(Value::to_string).collect::<Vec<_>>().join("\n---\n"))
+            .unwrap();
         format!("apply -f {}", path.display())
     }
 }

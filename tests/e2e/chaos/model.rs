@@ -42,7 +42,9 @@ impl Model {
             match request.agent() {
                 "m" => Reply::Tool("glob", json!({"pattern": format!("*.{}", request.turn())})),
                 _ if has_result => say("done"),
-                "boss" => calls([start_agent("helper", "One."), start_agent("helper", "Two."), ("join", json!({}))]),
+                "boss" => {
+                    calls([start_agent("helper", "One."), start_agent("helper", "Two."), ("join", json!({}))])
+                }
                 _ => calls([finding(&format!("flaw {}", flaws.fetch_add(1, Ordering::Relaxed)))]),
             }
         });
@@ -56,6 +58,7 @@ impl Model {
 
 fn filed_in(request: &Request) -> Option<String> {
     let [.., call, result] = &request.body["messages"].as_array()?[..] else { return None };
-    let arguments: Value = serde_json::from_str(call["tool_calls"][0]["function"]["arguments"].as_str()?).ok()?;
+    let arguments: Value =
+        serde_json::from_str(call["tool_calls"][0]["function"]["arguments"].as_str()?).ok()?;
     arguments["summary"].as_str().filter(|_| result["content"].to_string().contains("fnd_")).map(String::from)
 }

@@ -30,7 +30,9 @@ pub(super) struct Process {
 impl Process {
     fn read(lab: &Lab, pid: i32) -> Option<Self> {
         let handle = pidfd_open(Pid::from_raw(pid)?, PidfdFlags::empty()).ok()?;
-        let read = |file| String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()).into();
+        let read = |file| {
+            String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()).into()
+        };
         let (line, environment): (String, String) = (read("cmdline"), read("environ"));
         let variable = |name| environment.split('\0').find_map(|entry| entry.strip_prefix(name));
         let (words, home): (Vec<_>, _) = (line.split('\0').collect(), lab.home());

@@ -11,13 +11,14 @@ use crate::model_server::{ModelServer, Reply};
 use crate::support::{Lab, eventually};
 
 /// What the allocator and the pools of threads and connections may have kept of a busier moment.
-const SPARE: Usage = Usage { resident_kb: 0, heap_kb: 8 << 10, descriptors: 2, sockets: 2, threads: 8, children: 0 };
+const SPARE: Usage =
+    Usage { resident_kb: 0, heap_kb: 8 << 10, descriptors: 2, sockets: 2, threads: 8, children: 0 };
 /// The same of connections to an API server.
 const SPARE_IN_CLUSTER: usize = 24;
 
 #[derive(Clone, Copy, Debug)]
 struct Usage {
-    /// Only shown, as it has the pages of the program that were ever read.
+    #[expect(dead_code, reason = "only shown, as it has each page of the program that was ever read")]
     resident_kb: usize,
     heap_kb: usize,
     descriptors: usize,
@@ -82,7 +83,9 @@ pub(crate) fn many_runs_leave_the_hub_as_it_was(lab: &Lab, usual_runs: usize) {
 /// A git that fails leaves an orphan to the first process, which the operator is.
 fn poll_in_vain(lab: &Lab, server: &ModelServer) {
     let workspace = json!({"git": {"url": format!("{}/none.git", server.origin)}});
-    lab.start(json!({"trigger": {"git": {}}, "workspace": workspace, "nodes": [{"id": "a", "prompt": "true"}]}));
+    lab.start(
+        json!({"trigger": {"git": {}}, "workspace": workspace, "nodes": [{"id": "a", "prompt": "true"}]}),
+    );
     lab.trigger_when("the poll to fail", |trigger| trigger["fault"].is_string());
     lab.verb("delete pipeline/test");
 }
@@ -90,11 +93,16 @@ fn poll_in_vain(lab: &Lab, server: &ModelServer) {
 /// Runs that complete, fail, call a model or write much. Each is read and then deleted.
 fn run_batch(lab: &Lab, server: &ModelServer, numbers: std::ops::Range<usize>) {
     let spec = |number: usize| match number % 4 {
-        0 => budgets::spec(server, &json!({"usd": 1}), &json!([{"id": "a", "agent": "builtin", "prompt": "Hi."}])),
+        0 => budgets::spec(
+            server,
+            &json!({"usd": 1}),
+            &json!([{"id": "a", "agent": "builtin", "prompt": "Hi."}]),
+        ),
         1 => json!({"nodes": [{"id": "a", "prompt": "seq 3000; false"}]}),
         _ => json!({"nodes": [{"id": "a", "prompt": "echo hi", "fanout": {"count": 2}}]}),
     };
-    let objects: Vec<Value> = numbers.clone().map(|number| pipeline(&format!("run-{number}"), spec(number))).collect();
+    let objects: Vec<Value> =
+        numbers.clone().map(|number| pipeline(&format!("run-{number}"), spec(number))).collect();
     let apply = lab.applying("batch", &objects);
     lab.try_verb(&format!("{apply} --wait"));
     for listed in lab.list("pipelines") {

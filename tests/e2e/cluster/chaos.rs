@@ -31,7 +31,8 @@ fn a_run_outlasts_a_full_and_a_read_only_volume() {
 fn helm_upgrades_and_a_jumping_clock_lose_nothing() {
     let lab = Lab::alone_in_cluster();
     let clock = clock::Clock::of(&lab, "/var/lib/agentflow".as_ref());
-    let env: Vec<_> = clock.variables.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+    let env: Vec<_> =
+        clock.variables.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
     let jumps = || clock::no_limit_is_cut_short_or_drawn_out_and_no_tick_repeats(&clock);
     restart::loses_no_line_and_repeats_none(&lab, || with_values(&lab, &json!({"env": env}), jumps));
 }

@@ -189,7 +189,9 @@ impl Watcher {
     async fn sweep(self) {
         let swept = blocking(move || {
             let Inner { runs, mirror, .. } = &*self.store.0;
-            for (namespace, run) in mirror.places().into_iter().filter(|(namespace, _)| self.covers(namespace)) {
+            for (namespace, run) in
+                mirror.places().into_iter().filter(|(namespace, _)| self.covers(namespace))
+            {
                 let owner = self.store.known(&run.owner);
                 let shown = owner.and_then(|owner| owner.status()?.run.as_ref()?.parse::<RunId>().ok());
                 if shown.is_some_and(|shown| run.sequence < shown.sequence) && !runs.has(&run) {
@@ -200,7 +202,9 @@ impl Watcher {
                 .all()?
                 .into_iter()
                 .filter(|(run, namespace)| self.covers(namespace) && self.store.known(&run.owner).is_none());
-            orphans.map(|(run, _)| runs.remove(&run)).fold(Ok(()), std::io::Result::and)
+            orphans
+                .map(|(run, _)| runs.remove_findings(&run).and_then(|()| runs.remove(&run)))
+                .fold(Ok(()), std::io::Result::and)
         });
         if let Err(error) = swept.await {
             tracing::warn!(%error, "cannot remove the runs of a deleted object");

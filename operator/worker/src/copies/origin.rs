@@ -27,7 +27,8 @@ impl Site {
         let real = suspect.create_dir_all(&dir).and_then(|()| suspect.resolve(&dir)).map_err(about(&dir))?;
         // A run's own workspace may lie in somebody's repository, and is no part of that.
         let ceiling = if dir.is_relative() { env::current_dir()? } else { "/".into() };
-        let has_git = |dir: &&Path| is_repository(&dir.join(".git")) && !attempt.is_planted(&dir.join(".git"));
+        let has_git =
+            |dir: &&Path| is_repository(&dir.join(".git")) && !attempt.is_planted(&dir.join(".git"));
         let top = real.ancestors().take_while(|it| it.starts_with(&ceiling)).find(has_git).map(Into::into);
         Ok(Self { dir: real, top })
     }

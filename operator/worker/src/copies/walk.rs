@@ -158,7 +158,8 @@ impl Walk<'_> {
 /// Whether some file system would take the path's last name for `.git`, or a symlink's for `.gitmodules`.
 fn git_refuses(path: &Path, kind: FileType) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    let mut parts = name.split('\\').map(|it| it.split(':').next().unwrap_or(it).trim_end_matches(['.', ' ']));
+    let mut parts =
+        name.split('\\').map(|it| it.split(':').next().unwrap_or(it).trim_end_matches(['.', ' ']));
     parts.any(|part| match part {
         ".git" | "git~1" => true,
         ".gitmodules" | "gitmod~1" | "gitmod~2" | "gitmod~3" | "gitmod~4" => kind == FileType::Symlink,
