@@ -64,7 +64,9 @@ impl Api {
                 let outdated: Vec<_> = outdated.collect();
                 let applied = self.store.apply(objects, &caller)?;
                 // What stays is tried again with the next run.
-                for key in outdated { _ = self.store.delete(&key); }
+                for key in outdated {
+                    _ = self.store.delete(&key);
+                }
                 applied.iter().try_for_each(|it| sink.line(it))
             }
             Call::List(selector) => self.listing(&selector).write(sink),

@@ -1,35 +1,49 @@
 //! Logs as pieces that say whose they are, so that a follower who has lost the hub prints nothing twice.
 //!
-//! Each piece is a [`Head`] on a line, and then its bytes. The last line is `null`.
+//! Each is a [`Head`] on a line, and then its bytes.
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
 
 use agentflow_crds::Key;
+use agentflow_hub::Run;
+use agentflow_plan::NodeIx;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use tokio_util::io::StreamReader;
 
-use crate::logs::{Format, Lines, Source};
+use crate::logs::{self, Format, Lines, Source};
 use crate::streaming::{Sink, persist};
 use crate::{Backend, Reading, View};
 
 #[derive(Serialize, Deserialize)]
-struct Head {
-    source: Source,
-    bytes: usize,
+#[serde(rename_all = "snake_case")]
+enum Head {
+    /// So many bytes follow.
+    Piece(Source, usize),
+    End,
+    /// Asking again would not help.
+    Lost(String),
 }
 
-pub(crate) struct Pieces;
+pub(crate) fn write(run: &Run, nodes: Option<&[NodeIx]>, follow: bool, sink: &mut Sink) -> io::Result<()> {
+    logs::write(run, nodes, follow, Pieces, sink).or_else(|error| match error.kind() {
+        // The run is being opened anew, or the reader has gone.
+        ErrorKind::Other | ErrorKind::BrokenPipe => Err(error),
+        _ => sink.line(&Head::Lost(error.to_string())),
+    })
+}
+
+struct Pieces;
 
 impl Format<Sink> for Pieces {
     fn add(&mut self, source: &Source, text: &[u8], sink: &mut Sink) -> io::Result<()> {
-        sink.line(&Head { source: source.clone(), bytes: text.len() })?;
+        sink.line(&Head::Piece(source.clone(), text.len()))?;
         sink.write_all(text)
     }
 
     fn end(&mut self, sink: &mut Sink) -> io::Result<()> {
-        sink.line(&None::<Head>)
+        sink.line(&Head::End)
     }
 }
 
@@ -68,7 +82,11 @@ async fn next(pieces: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<(So
     if !line.ends_with(b"\n") {
         return Err(ErrorKind::ConnectionReset.into());
     }
-    let Some(Head { source, bytes }) = serde_json::from_slice(&line)? else { return Ok(None) };
+    let (source, bytes) = match serde_json::from_slice(&line)? {
+        Head::Piece(source, bytes) => (source, bytes),
+        Head::End => return Ok(None),
+        Head::Lost(why) => return Err(io::Error::other(why)),
+    };
     pieces.take(bytes as u64).read_to_end(&mut text).await?;
     Ok(Some((source, text)))
 }

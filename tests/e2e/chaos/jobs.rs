@@ -142,7 +142,9 @@ impl<'a> Jobs<'a> {
         }
         // A node of a Pod that was deleted by force may begin after its successor.
         let number = |mark: &String| mark.rsplit('/').next().unwrap().parse::<u32>().unwrap();
-        for marks in begun.values_mut() { marks.sort_by_key(number); }
+        for marks in begun.values_mut() {
+            marks.sort_by_key(number);
+        }
         begun
     }
 

@@ -30,3 +30,14 @@ fn in_local_mode() {
     let lab = Lab::new();
     loses_no_line_and_repeats_none(&lab, || processes::kill_hub(&lab));
 }
+
+#[test]
+fn a_follower_does_not_ask_for_ever_for_a_log_that_is_gone() {
+    let lab = Lab::new();
+    lab.apply(
+        &json!([{"id": "a", "prompt": "seq 50000"}, {"id": "b", "prompt": "seq 5000", "depends_on": ["a"]}]),
+    );
+    lab.verb("wait pipeline/test");
+    lab.bash("rm ../store/runs/*/logs/b.1.stdout");
+    lab.try_verb("logs pipeline/test -f").expect(1).says(&["b.1.stdout"]);
+}

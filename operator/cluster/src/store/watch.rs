@@ -198,13 +198,11 @@ impl Watcher {
                     mirror.remove(&namespace, &run.owner, run.sequence..run.next().sequence);
                 }
             }
-            let orphans = runs
-                .all()?
-                .into_iter()
-                .filter(|(run, namespace)| self.covers(namespace) && self.store.known(&run.owner).is_none());
-            orphans
-                .map(|(run, _)| runs.remove_findings(&run).and_then(|()| runs.remove(&run)))
-                .fold(Ok(()), std::io::Result::and)
+            let is_orphan = |run: &RunId, namespace: &str| {
+                self.covers(namespace) && self.store.known(&run.owner).is_none()
+            };
+            let delete = |owner: Resource| _ = self.changes.send(Change::Object(owner.into()));
+            super::orphans::sweep(runs, is_orphan, delete)
         });
         if let Err(error) = swept.await {
             tracing::warn!(%error, "cannot remove the runs of a deleted object");
