@@ -101,9 +101,9 @@ impl<'a> Jobs<'a> {
             {"id": "fan", "prompt": BEGIN, "fanout": {"count": 4}, "retries": 1},
             {"id": "long", "prompt": format!("{BEGIN}; seq 3000")},
             {"id": "flaky", "prompt": once("flaky"), "retries": 1},
-            {"id": "draft", "prompt": BEGIN, "dependsOn": ["flaky"]},
+            {"id": "draft", "prompt": BEGIN},
             {"id": "check", "prompt": once("check"), "dependsOn": ["draft"], "onFailureRestart": ["draft"]},
-            {"id": "last", "prompt": format!("{BEGIN}; echo {{{{ fanouts.fan.outputs | join(' ') }}}}"), "dependsOn": ["fan", "check"]},
+            {"id": "last", "prompt": format!("{BEGIN}; echo {{{{ fanouts.fan.outputs | join(' ') }}}}"), "dependsOn": ["fan", "flaky"]},
         ]);
         let spec = self.lab.here(json!({"nodeDefaults": {"retryBackoffSeconds": 0}, "nodes": nodes}));
         let object = format!("pipeline/{name}");
