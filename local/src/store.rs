@@ -156,7 +156,7 @@ impl FileStore {
     /// An object that runs stays until its controller lets it go.
     pub(crate) fn delete(&self, key: &Key) -> io::Result<()> {
         let _disk = self.0.disk.lock();
-        let entry = self.existing(key)?;
+        let Some(entry) = self.entry(key) else { return Ok(()) };
         if !key.kind.runs() {
             return self.remove(&entry);
         }

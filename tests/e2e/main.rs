@@ -25,6 +25,7 @@ mod edits;
 mod examples;
 mod findings;
 mod first_process;
+mod fixtures;
 mod flows;
 mod forge;
 mod git_server;

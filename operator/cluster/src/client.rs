@@ -246,11 +246,10 @@ impl Backend for Client {
     }
 
     async fn delete(&self, key: &Key) -> io::Result<()> {
-        api::of_key(&self.0, key)
-            .delete(&key.name, &DeleteParams::background())
-            .await
-            .map(drop)
-            .map_err(failure)
+        match api::of_key(&self.0, key).delete(&key.name, &DeleteParams::background()).await {
+            Err(error) if api::code(&error) != Some(404) => Err(failure(error)),
+            _ => Ok(()),
+        }
     }
 
     async fn read(&self, key: &Key, run: &str, reading: &Reading) -> io::Result<Chunks> {

@@ -7,7 +7,7 @@ use rustix::fs::statvfs;
 use serde_json::json;
 
 use super::leftovers::Inventory;
-use super::processes;
+use super::{OPERATOR_STORE, processes};
 use crate::cluster::mending;
 use crate::conformance::pipeline;
 use crate::support::{Done, Feed, Lab, eventually, gate};
@@ -37,7 +37,7 @@ impl<'a> Disk<'a> {
         Self { lab, holder }
     }
 
-    /// Runs `mount` or `umount` in the namespace that has the disk. `DIR` stands for the store.
+    /// Runs a command in the namespace that has the disk. `DIR` stands for the store.
     fn change(&self, line: &str) {
         let (mut command, mut dir) = (self.lab.program("nsenter"), self.lab.store_dir());
         if let Some((_, pid)) = &self.holder {
@@ -67,14 +67,15 @@ impl<'a> Disk<'a> {
 
     /// No file system turns read-only on request while a file is open, so a read-only view is laid over it.
     fn while_read_only(&self, work: impl FnOnce()) {
-        let dir = match self.holder {
-            Some(_) => "DIR".into(),
-            None => {
-                format!("--no-canonicalize --namespace {} /var/lib/agentflow", processes::hub(self.lab).pid)
-            }
+        let place = match self.holder {
+            Some(_) => "DIR DIR".into(),
+            None => format!("--namespace {} {OPERATOR_STORE} {OPERATOR_STORE}", processes::hub(self.lab).pid),
         };
-        self.change(&format!("mount --bind -o ro {dir} {}", dir.rsplit(' ').next().unwrap()));
-        mending(work, || self.change(&format!("umount --lazy {dir}")));
+        let mount = |options| {
+            self.change(&format!("mount --no-canonicalize --options-source disable -o {options} {place}"))
+        };
+        mount("bind,ro");
+        mending(work, || mount("remount,bind,rw"));
     }
 }
 

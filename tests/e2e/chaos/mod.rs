@@ -18,6 +18,9 @@ use serde_json::Value;
 
 use crate::support::Lab;
 
+/// Where the operator sees its volume.
+pub(crate) const OPERATOR_STORE: &str = "/var/lib/agentflow";
+
 fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |value| value.parse().expect(name))
 }

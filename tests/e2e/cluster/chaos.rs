@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::installation::with_values;
-use crate::chaos::{clock, disk, kills, restart, soak};
+use crate::chaos::{OPERATOR_STORE, clock, disk, kills, restart, soak};
 use crate::support::Lab;
 
 #[test]
@@ -30,7 +30,7 @@ fn a_run_outlasts_a_full_and_a_read_only_volume() {
 #[ignore = "needs hack/cluster"]
 fn helm_upgrades_and_a_jumping_clock_lose_nothing() {
     let lab = Lab::alone_in_cluster();
-    let clock = clock::Clock::of(&lab, "/var/lib/agentflow".as_ref());
+    let clock = clock::Clock::of(&lab, OPERATOR_STORE.as_ref());
     let env: Vec<_> =
         clock.variables.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
     let jumps = || clock::no_limit_is_cut_short_or_drawn_out_and_no_tick_repeats(&clock);

@@ -11,6 +11,7 @@ mod deletion;
 mod dns;
 mod example;
 mod executors;
+mod fixtures;
 mod gitops;
 mod inputs;
 mod installation;
