@@ -49,24 +49,25 @@ pub(crate) fn named(name: &str) -> Config {
     Config::default().fields(&format!("metadata.name={name}"))
 }
 
-/// Each form of one object, up to its deletion.
+/// Each form of one object. It ends when that is gone.
 pub(crate) fn one(api: Api, name: &str) -> BoxStream<'static, DynamicObject> {
     let (mut is_listed, config, name) = (false, named(name), name.to_owned());
-    let forms = all(api, config).filter_map(move |event| {
-        future::ready(match event {
+    let forms = all(api, config).flat_map(move |event| {
+        stream::iter(match event {
             Ok(Event::Init) => {
                 is_listed = false;
-                None
+                vec![]
             }
             Ok(Event::InitApply(object) | Event::Apply(object)) => {
                 is_listed = true;
-                Some(Some(object))
+                vec![Some(object)]
             }
-            Ok(Event::InitDone) if is_listed => None,
-            Ok(Event::InitDone | Event::Delete(_)) => Some(None),
+            Ok(Event::InitDone) if is_listed => vec![],
+            Ok(Event::InitDone) => vec![None],
+            Ok(Event::Delete(object)) => vec![Some(object), None],
             Err(error) => {
                 tracing::warn!(name, "cannot watch: {error}");
-                None
+                vec![]
             }
         })
     });

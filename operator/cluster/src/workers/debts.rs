@@ -14,10 +14,9 @@ use agentflow_controllers::{Order, blocking};
 use agentflow_crds::{Key, PodSettings};
 use agentflow_hub::{Run, RunId, Runs, WorkerId, durable};
 use futures::StreamExt;
-use futures::future::join_all;
+use futures::future::{join_all, ready};
 use k8s_openapi::api::core::v1::Pod;
 use kube::runtime::events::EventType;
-use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -156,20 +155,8 @@ impl PodLauncher {
     /// Whether its keeper has left nothing, and what that has reported.
     async fn await_pod(&self, debt: &Debt) -> (bool, Option<String>) {
         let pods = api::of_type::<Pod>(&self.0.client, Some(&debt.owner.namespace));
-        let (mut events, mut is_listed) = (api::watch(pods, api::named(&debt.pod)), false);
-        while let Some(event) = events.next().await {
-            match event {
-                Ok(Event::Init) => is_listed = false,
-                Ok(Event::InitApply(pod) | Event::Apply(pod)) => match fate::of_machines(&pod) {
-                    Some(ending) => return ending,
-                    None => is_listed = true,
-                },
-                Ok(Event::Delete(pod)) => return fate::of_machines(&pod).unwrap_or_default(),
-                Ok(Event::InitDone) if !is_listed => break,
-                Ok(Event::InitDone) | Err(_) => {}
-            }
-        }
-        (false, None)
+        let mut endings = crate::watch::one(pods, &debt.pod).filter_map(|pod| ready(fate::of_machines(&pod)));
+        endings.next().await.unwrap_or_default()
     }
 
     /// Where the run has launched something, if that is still known. `held` outlasts its directory.
