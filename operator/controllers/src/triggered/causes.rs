@@ -46,7 +46,10 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
     }
 
     pub(super) fn tick(&mut self, trigger: &Trigger, ready_since: Timestamp) {
-        let (now, since) = (now(), self.agenda.ticked_until());
+        let now = now();
+        self.agenda.heed_clock(now);
+        self.ready_since = Some(ready_since.min(now));
+        let since = self.agenda.ticked_until();
         let Some(tick) = trigger.ticks().zip(since).and_then(|(ticks, since)| ticks.last_due(since, now))
         else {
             return;
