@@ -10,9 +10,9 @@ const KINDS: &str = "agentiflows,pipelines,units";
 
 /// Sends the recorded objects that pass `test` to the API server, and has the fixture follow their new UIDs.
 fn send(lab: &Lab, fixture: &mut Fixture, verb: &str, test: fn(&Value) -> bool) {
-    let text = fixture.read("objects.jsonl");
+    let recorded = fixture.read("objects.jsonl");
     let mut objects: Vec<_> =
-        text.lines().map(|line| serde_json::from_str(line).unwrap()).filter(test).collect();
+        recorded.lines().map(|line| serde_json::from_str(line).unwrap()).filter(test).collect();
     for object in &mut objects {
         object["metadata"]["resourceVersion"].take();
     }
