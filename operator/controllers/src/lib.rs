@@ -2,6 +2,7 @@
 
 mod admission;
 mod aftermath;
+mod clock;
 mod controller;
 mod creation;
 mod dispatch;
