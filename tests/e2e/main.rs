@@ -10,6 +10,7 @@ mod builtin;
 mod cache;
 mod callers;
 mod cases;
+mod chaos;
 mod clients;
 mod cluster;
 mod conformance;

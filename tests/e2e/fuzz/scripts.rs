@@ -56,10 +56,16 @@ fn is_self_aware(script: &str) -> bool {
         let mut words = command.split_whitespace().filter(|word| !word.starts_with(['-', '+']));
         words.next_back().is_some_and(|last| ["declare", "export", "local", "set", "time"].contains(&last))
     };
-    ["$$", "${$", "$!", "${!}", "$_", "${_", "-p", "-f", "& ", "&\n", "coproc", "<("]
-        .iter()
-        .any(|it| script.contains(it))
+    let races = script.replace("&&", "").replace(">&", "").replace(";&", "").contains('&');
+    races
+        || ["$$", "${$", "$!", "${!}", "$_", "${_", "-p", "-f", "coproc", "<("].iter().any(|it| script.contains(it))
         || script.split([';', '\n', '|', '&', '(', ')', '`', '<', '#']).any(lists)
+}
+
+/// Whether it may get at a value through a variable or an output. What it evaluates then is its own business.
+fn carries_a_value(script: &str) -> bool {
+    script.split([' ', ';', '\n']).any(|word| word.split_once('=').is_some_and(|it| it.1.contains('§')))
+        || ["=(", "read", "for", "$1", "-v z", "`", "$(e", "$(c", "$(p"].iter().any(|it| script.contains(it))
 }
 
 fn shell(input: &[u8]) -> Verdict {
@@ -70,15 +76,15 @@ fn shell(input: &[u8]) -> Verdict {
     };
     let pasted: String =
         script.split('§').zip(values.into_iter().chain([""])).flat_map(<[_; 2]>::from).collect();
-    let Some((wanted, _)) = bash(pasted.as_bytes()).filter(|it| it.1.is_empty()) else {
-        return Ok("fails by itself".into());
-    };
-    if let Some((got, errors)) = bash(&program).filter(|_| !is_self_aware(script)) {
-        same("the script does something else", &(got, errors), &(wanted.clone(), String::new()))?;
-    }
-    for value in HOSTILE {
+    let wanted = bash(pasted.as_bytes()).filter(|(_, errors)| errors.is_empty());
+    // The harmless value is an error wherever bash evaluates it.
+    for value in HOSTILE.into_iter().filter(|_| wanted.is_some() || !carries_a_value(script)) {
         let errors = filled(Language::Shell, script, value)?.and_then(|(program, _)| bash(&program));
         same("a value has run", &errors.is_some_and(|it| it.1.contains("RAN")), &false)?;
+    }
+    let Some(wanted) = wanted else { return Ok("fails by itself".into()) };
+    if let Some(got) = bash(&program).filter(|_| !is_self_aware(script)) {
+        same("the script does something else", &got, &wanted)?;
     }
     Ok(script
         .split(char::is_alphanumeric)

@@ -75,7 +75,7 @@ fn metered(input: &[u8]) -> Verdict {
             let mut meter = Meter::new(dialect, !input.starts_with(b"{"), hides_usage);
             let mut shown: Vec<_> = input.chunks(part).flat_map(|it| meter.feed(it)).collect();
             shown.extend(meter.end());
-            (shown, (meter.usage(), meter.is_cut_short(), meter.is_turned_away()))
+            (shown, (meter.usage(), meter.is_cut_short(), meter.lone_error().is_some()))
         };
         let ((shown, metered), hidden) = (read(false, usize::MAX), read(true, usize::MAX));
         same("the reply is changed", &shown.as_slice(), &input)?;

@@ -80,7 +80,11 @@ fn route(launch: &mut Launch, context: &Context<'_>, gateway: Gateway<'_>) -> Re
     launch.set("CLAUDE_CODE_DISABLE_ADVISOR_TOOL", "1");
     launch.suggest(context, "CLAUDE_CODE_MAX_OUTPUT_TOKENS", Some(gateway.access.output_limit));
     launch.suggest(context, "CLAUDE_CODE_MAX_CONTEXT_TOKENS", gateway.access.context_window);
-    launch.suggest(context, "API_TIMEOUT_MS", Some(context.patience_ms()));
+    for variable in ["API_TIMEOUT_MS", "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS"] {
+        launch.suggest(context, variable, Some(context.patience_ms()));
+    }
+    // Or it hangs up after five minutes whatever those say, and a call that was sent is charged in full.
+    launch.suggest(context, "API_FORCE_IDLE_TIMEOUT", Some(0));
     Ok(())
 }
 
