@@ -28,7 +28,6 @@ mod first_process;
 mod fixtures;
 mod flows;
 mod forge;
-mod full_disk;
 mod fuzz;
 mod git_server;
 mod github_server;

@@ -32,7 +32,12 @@ fn objects_of_an_earlier_release_are_taken_as_they_are() {
     let (mut objects, mut files) = (Vec::new(), Vec::new());
     // The runs of other tests come and go meanwhile.
     let runs = |objects: &[Value]| -> Vec<_> {
-        objects.iter().map(|it| &it["status"]).filter(|it| it["run"].is_string()).map(|it| contents(&run_dir(it))).collect()
+        objects
+            .iter()
+            .map(|it| &it["status"])
+            .filter(|it| it["run"].is_string())
+            .map(|it| contents(&run_dir(it)))
+            .collect()
     };
     without_operator(&lab, || {
         send(&lab, &mut fixture, "create", |it| it["metadata"]["ownerReferences"].is_null());

@@ -58,7 +58,9 @@ fn is_self_aware(script: &str) -> bool {
     };
     let races = script.replace("&&", "").replace(">&", "").replace(";&", "").contains('&');
     races
-        || ["$$", "${$", "$!", "${!}", "$_", "${_", "-p", "-f", "coproc", "<("].iter().any(|it| script.contains(it))
+        || ["$$", "${$", "$!", "${!}", "$_", "${_", "-p", "-f", "coproc", "<("]
+            .iter()
+            .any(|it| script.contains(it))
         || script.split([';', '\n', '|', '&', '(', ')', '`', '<', '#']).any(lists)
 }
 

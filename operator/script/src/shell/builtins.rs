@@ -55,7 +55,7 @@ impl Arguments<'_> {
 }
 
 impl Scanner {
-    /// Judges the words of a simple command. It is `conditional` after `&&`, `||` or `|`.
+    /// Judges the words of a simple command. It is `conditional` if it may not run, or not in this shell.
     pub(super) fn arguments(&mut self, words: &[Word], conditional: bool) {
         let Some((command, words)) = self.unwrap_command(words).split_first() else { return };
         let target = Target::of(command);
@@ -93,7 +93,7 @@ impl Scanner {
             _ => {}
         }
         for word in words.iter().filter(|word| !word.keys.is_empty()) {
-            self.restrict(&word.keys, self.variables.key_place(Target::of(word).name));
+            self.subscript(Target::of(word).name, &word.keys);
         }
     }
 
@@ -155,7 +155,7 @@ impl Scanner {
         let target = Target::of(word);
         self.restrict(target.in_name, VARIABLE_NAME);
         self.restrict(target.in_subscript, Place::Integer);
-        self.restrict(&word.keys, self.variables.key_place(target.name));
+        self.subscript(target.name, &word.keys);
         self.variables.assign(target.name, target.assigned.unwrap_or_default());
         if word.list || target.indexed {
             self.variables.mark_array(target.name);

@@ -193,7 +193,8 @@ impl Scanner {
                 (word, false) => words.push(word),
             }
         }
-        self.arguments(&words, conditional);
+        let is_forked = (self.sees("|") || self.sees("&")) && !self.sees("||") && !self.sees("&&");
+        self.arguments(&words, conditional || is_forked);
     }
 
     /// Reads a redirection, if one is ahead.

@@ -63,7 +63,7 @@ impl Scanner {
         }
         if self.eat("[") {
             let keys = self.brackets(b'[', b']');
-            self.restrict(&keys, self.variables.key_place(&name));
+            self.subscript(&name, &keys);
         }
         let assigns = self.eat_any(&[":=", "="]);
         if assigns || self.eat_any(&[":-", ":+", ":?", "-", "+", "?"]) {

@@ -152,6 +152,12 @@ impl Scanner {
         }
     }
 
+    /// Judges the values in a subscript of the array `name`.
+    pub(super) fn subscript(&mut self, name: &[u8], keys: &[usize]) {
+        let place = self.variables.key_place(name, keys);
+        self.restrict(keys, place);
+    }
+
     pub(super) fn nested(&mut self, scan: impl FnOnce(&mut Self)) {
         self.gave_up |= self.nesting == MAX_NESTING;
         if !self.gave_up {

@@ -20,6 +20,10 @@ struct Variable {
     is_array: bool,
     /// The depth and number of the block in which it is surely associative.
     associative_in: Option<(usize, usize)>,
+    /// Its keys within inner blocks, which a loop or a call may come back to.
+    inner_keys: Vec<usize>,
+    /// Those of them after which an inner block has made it something else.
+    stale_keys: Vec<usize>,
     assigned: Vec<usize>,
     /// Values in `declare name=value`.
     declared: Vec<usize>,
@@ -85,17 +89,27 @@ impl Variables {
     /// Holds until the current block ends.
     pub(super) fn set_associative(&mut self, name: &[u8], associative: bool) {
         let block = self.blocks.last().map(|block| (self.blocks.len() - 1, block.number));
-        self.get(name).associative_in = block.filter(|_| associative);
+        let is_inner = self.depth_below_declaration(name).is_some_and(|depth| depth > 0);
+        let variable = self.get(name);
+        if is_inner && !associative {
+            variable.stale_keys.append(&mut variable.inner_keys);
+        }
+        variable.associative_in = block.filter(|_| associative);
+    }
+
+    /// How many blocks have opened since it was declared associative, if that still holds.
+    fn depth_below_declaration(&self, name: &[u8]) -> Option<usize> {
+        let (depth, number) = self.by_name.get(name)?.associative_in?;
+        (self.blocks.get(depth)?.number == number).then(|| self.blocks.len() - 1 - depth)
     }
 
     /// A subscript is arithmetic unless the array is known to be associative.
-    pub(super) fn key_place(&self, name: &[u8]) -> Place {
-        match self.by_name.get(name).and_then(|variable| variable.associative_in) {
-            Some((depth, number)) if self.blocks.get(depth).is_some_and(|block| block.number == number) => {
-                Place::Text
-            }
-            _ => Place::Integer,
+    pub(super) fn key_place(&mut self, name: &[u8], keys: &[usize]) -> Place {
+        let Some(depth) = self.depth_below_declaration(name) else { return Place::Integer };
+        if depth > 0 {
+            self.get(name).inner_keys.extend(keys);
         }
+        Place::Text
     }
 
     /// What follows for the assigned values, once the whole script is read.
@@ -110,6 +124,7 @@ impl Variables {
                 _ => None,
             };
             restrictions.extend(variable.accepts.max(built_in).map(|place| (variable.assigned, place)));
+            restrictions.push((variable.stale_keys, Place::Integer));
             restrictions.extend(variable.is_array.then_some((variable.declared, LIST_SOURCE)));
         }
         restrictions
