@@ -1,12 +1,13 @@
 //! Notices that a workspace has been changed, so that its loss is not mistaken for harmless.
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// How many files there are, and when the last of them changed.
-type Fingerprint = (u64, (i64, i64));
+/// Of each file's path and the time of its last change. The latest time alone would not do, as a clock may be set back.
+type Fingerprint = u64;
 
 pub(crate) struct Edits {
     dir: PathBuf,
@@ -27,7 +28,7 @@ impl Edits {
 }
 
 fn fingerprint(dir: &Path) -> Fingerprint {
-    let (mut files, mut latest, mut pending) = (0, (0, 0), vec![dir.to_owned()]);
+    let (mut sum, mut pending) = (0, vec![dir.to_owned()]);
     while let Some(dir) = pending.pop() {
         // Reading a repository refreshes its index.
         let entries =
@@ -36,9 +37,29 @@ fn fingerprint(dir: &Path) -> Fingerprint {
             if metadata.is_dir() {
                 pending.push(path);
             } else {
-                (files, latest) = (files + 1, latest.max((metadata.ctime(), metadata.ctime_nsec())));
+                sum ^= BuildHasherDefault::<DefaultHasher>::new().hash_one((
+                    path,
+                    metadata.ctime(),
+                    metadata.ctime_nsec(),
+                ));
             }
         }
     }
-    (files, latest)
+    sum
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_that_makes_no_file_newer_is_noticed() {
+        let dir = tempfile::tempdir().unwrap();
+        let [old, new] = ["old", "new"].map(|name| dir.path().join(name));
+        fs::create_dir(&old).and_then(|()| fs::write(old.join("file"), "")).unwrap();
+        let edits = Edits::from_now(dir.path().into());
+        assert!(!edits.any());
+        fs::rename(old, new).unwrap();
+        assert!(edits.any());
+    }
 }
