@@ -21,7 +21,7 @@ use crate::args::Detail;
 use crate::exit::Ended;
 use crate::terminal::{one_line, stdout};
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum State {
     Ok,
@@ -31,7 +31,7 @@ enum State {
 }
 
 /// One line of the report. It never holds a key.
-#[derive(PartialEq, Serialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 struct Check {
     name: String,
     status: State,

@@ -102,14 +102,18 @@ pub struct Budgets {
 impl Budgets {
     /// Those of `spec`.
     pub fn of(spec: &PipelineSpec) -> Self {
+        Self::of_some(spec, &spec.nodes)
+    }
+
+    /// The same, as far as they bear on `nodes`.
+    pub fn of_some(spec: &PipelineSpec, nodes: &[crate::Node]) -> Self {
         let of = |settings: &Settings| settings.budget.as_deref().cloned();
         let agents = spec.agent_defaults.iter().flatten();
         Self {
             run: spec.budget.clone().unwrap_or_default(),
             node_defaults: spec.node_defaults.as_ref().and_then(of).unwrap_or_default(),
             agent_defaults: agents.filter_map(|(agent, settings)| Some((*agent, of(settings)?))).collect(),
-            nodes: spec
-                .nodes
+            nodes: nodes
                 .iter()
                 .filter_map(|node| of(&node.settings).map(|it| (node.id.clone(), it)))
                 .collect(),
@@ -173,8 +177,8 @@ impl PipelineSpec {
             had_any && all.is_empty()
         });
         if spec.nodes.iter().any(|node| node.settings.budget.is_some()) {
-            for node in Arc::make_mut(&mut spec.nodes) {
-                node.settings.budget = None;
+            for node in Arc::make_mut(&mut spec.nodes).iter_mut().filter(|it| it.settings.budget.is_some()) {
+                Arc::make_mut(&mut node.settings).budget = None;
             }
         }
         spec

@@ -1,9 +1,12 @@
 //! A node, and the settings that defaults can supply.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_with::skip_serializing_none;
 use strum::{Display, VariantArray};
 
@@ -34,7 +37,41 @@ pub struct Node {
     pub fanout: Option<Box<Fanout>>,
     /// What defaults can also set.
     #[serde(flatten)]
-    pub settings: Settings,
+    pub settings: Arc<Settings>,
+}
+
+/// Nodes as they are read. Those near each other share equal settings, which are most of a node's size.
+#[derive(Default)]
+pub(crate) struct Nodes(pub(crate) Vec<Node>);
+
+impl Nodes {
+    const NEAR: usize = 8;
+
+    pub(crate) fn push(&mut self, mut node: Node) {
+        if let Some(twin) = self.0.iter().rev().take(Self::NEAR).find(|it| it.settings == node.settings) {
+            node.settings = twin.settings.clone();
+        }
+        self.0.push(node);
+    }
+
+    pub(crate) fn read<'de, D: Deserializer<'de>>(list: D) -> Result<Arc<Vec<Node>>, D::Error> {
+        list.deserialize_seq(Self::default()).map(Arc::new)
+    }
+}
+
+impl<'de> Visitor<'de> for Nodes {
+    type Value = Vec<Node>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a sequence")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Vec<Node>, A::Error> {
+        while let Some(node) = list.next_element()? {
+            self.push(node);
+        }
+        Ok(self.0)
+    }
 }
 
 /// How a node runs. Absent fields come from the pipeline's defaults.

@@ -97,7 +97,8 @@ impl PipelineSpec {
             node_defaults: self.node_defaults.as_ref().map(means),
             agent_defaults: of_agent.map(|settings| [(agent, means(settings))].into()),
             local_target_defaults: self.local_target_defaults.clone(),
-            nodes: vec![Node { id: Self::OPTIMIZER.into(), settings, ..Node::default() }].into(),
+            nodes: vec![Node { id: Self::OPTIMIZER.into(), settings: settings.into(), ..Node::default() }]
+                .into(),
             ..Self::default()
         })
     }

@@ -76,6 +76,7 @@ pub struct PipelineSpec {
     /// Fills the fields that a local target leaves out.
     pub local_target_defaults: Option<Target>,
     /// The graph.
+    #[serde(deserialize_with = "crate::node::Nodes::read")]
     #[schemars(length(min = 1))]
     pub nodes: Arc<Vec<Node>>,
 }
@@ -99,7 +100,7 @@ impl PipelineSpec {
     /// Whether the settings of a node or a default pass `test`.
     pub fn any_settings(&self, test: impl Fn(&Settings) -> bool) -> bool {
         let defaults = self.node_defaults.iter().chain(self.agent_defaults.iter().flat_map(BTreeMap::values));
-        defaults.chain(self.nodes.iter().map(|node| &node.settings)).any(test)
+        defaults.chain(self.nodes.iter().map(|node| &*node.settings)).any(test)
     }
 
     /// Whether it, a node or a default says `useWorktree: true`, or a Pipeline that it calls may.

@@ -37,7 +37,7 @@ impl UnitSpec {
         let node = Node {
             id: self.id.clone().unwrap_or_else(|| "main".into()),
             prompt: self.prompt.clone().unwrap_or_default(),
-            settings: Settings { budget: None, ..self.settings.clone() },
+            settings: Settings { budget: None, ..self.settings.clone() }.into(),
             ..Node::default()
         };
         PipelineSpec {

@@ -1,8 +1,9 @@
 //! What the nodes of one file need of this machine.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use agentflow_console::{Backend, Seen, Selector};
 use agentflow_controllers::budgets_within;
@@ -35,6 +36,7 @@ struct Needs {
     rentals: Vec<super::aws::Rental>,
     /// Of what only this file needs.
     checks: Vec<Check>,
+    made: HashSet<Check>,
 }
 
 pub(super) async fn checks(file: &Path, has_store: bool) -> Result<Vec<Check>> {
@@ -91,7 +93,7 @@ async fn lookup(key: &Key, manifests: &[Manifest], has_store: bool) -> Result<Op
 
 impl Needs {
     fn add(&mut self, check: Check) {
-        if !self.checks.contains(&check) {
+        if self.made.insert(check.clone()) {
             self.checks.push(check);
         }
     }
@@ -120,18 +122,19 @@ impl Needs {
         let parts =
             graph.parts().iter().map(|part| &*part.graph).chain(graph.mission().is_none().then_some(graph));
         let nodes = parts.flat_map(|part| {
+            let budgets = Rc::new(budgets_within(spec, part));
             (0..part.declarations().len())
                 .flat_map(|position| part.distinct_nodes(position))
-                .map(move |node| (part, node))
+                .map(move |node| (part, budgets.clone(), node))
         });
-        for (part, node) in nodes {
+        for (part, budgets, node) in nodes {
             let (id, task) = (&part.declared(node).id, part.task(node));
             self.add_target(&task, dir.as_deref());
             let host = super::hosts::Host::of(&task, &environment, dir.as_deref());
             self.hosts.extend(host.filter(|it| !self.hosts.contains(it)));
             let rental = super::aws::Rental::of(&task, &environment, dir.as_deref());
             self.rentals.extend(rental.filter(|it| !self.rentals.contains(it)));
-            let caps = Caps::of(&budgets_within(spec, part), id, task.agent);
+            let caps = Caps::of(&budgets, id, task.agent);
             let route = environment.route(&task);
             let route = route.and_then(|route| enforceable(spec, &task, &route, &caps).map(|()| route));
             if let (Ok(Route::Script(_)), Some(file)) =

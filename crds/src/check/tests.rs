@@ -79,7 +79,8 @@ fn guards_a_spec_that_was_not_read_from_a_file() {
         json!({"id": "a", "prompt": "", "fanout": fanout, "timeoutSeconds": 0, "retryBackoffSeconds": -1});
     let mut spec: PipelineSpec =
         serde_json::from_value(json!({"concurrency": 0, "maxIterations": 0, "nodes": [node]})).unwrap();
-    std::sync::Arc::make_mut(&mut spec.nodes)[0].settings.retry_backoff_max_seconds = Some(f64::INFINITY);
+    let node = &mut std::sync::Arc::make_mut(&mut spec.nodes)[0];
+    std::sync::Arc::make_mut(&mut node.settings).retry_backoff_max_seconds = Some(f64::INFINITY);
     let problems = [
         spec.check(),
         Task::resolve(&spec, 0, &spec.nodes[0].settings).unwrap_err(),

@@ -147,7 +147,7 @@ fn resource(walk: &mut Walk) -> Option<Resource> {
     }
     let mut resource: Resource = walk.typed(&walk.source.root, object)?;
     match &mut resource {
-        Resource::Pipeline(pipeline) => pipeline.spec.nodes = std::mem::take(&mut walk.nodes).into(),
+        Resource::Pipeline(pipeline) => pipeline.spec.nodes = std::mem::take(&mut walk.nodes.0).into(),
         Resource::Secret(secret) => {
             for (key, text) in secret.string_data.take().into_iter().flatten() {
                 secret.data.get_or_insert_default().insert(key, ByteString(text.into()));

@@ -47,7 +47,7 @@ pub(super) fn pipeline(walk: &mut Walk) -> Option<Pipeline> {
     }
     let name = names::slug(spec.title.as_deref().unwrap_or_default());
     spec.title.take_if(|title| *title == name);
-    spec.nodes = std::mem::take(&mut walk.nodes).into();
+    spec.nodes = std::mem::take(&mut walk.nodes.0).into();
     Some(Pipeline::new(&name, spec))
 }
 

@@ -12,8 +12,9 @@ use super::scalar::kubectl_alters;
 use super::shape::{Field, Object, Shape};
 use super::tree::{Data, Entry, Item};
 use super::{Dialect, plain};
+use crate::node::Nodes;
 use crate::problem::{Step, closest, did_you_mean};
-use crate::{FieldPath, Node, unsupported};
+use crate::{FieldPath, unsupported};
 
 const NODE_ONLY: [&str; 4] = ["id", "prompt", "depends_on", "fanout"];
 /// The schema would then let more through than it says.
@@ -28,7 +29,7 @@ pub(super) struct Walk<'t> {
     /// The layers of a plain file's defaults that lie beneath the settings in hand, strongest first.
     pub weaker: Vec<&'t Item>,
     /// Nodes take their type one by one, as a large graph would take several times the memory as JSON.
-    pub nodes: Vec<Node>,
+    pub nodes: Nodes,
 }
 
 impl<'t> Walk<'t> {
@@ -38,7 +39,7 @@ impl<'t> Walk<'t> {
             path: FieldPath::default(),
             faults: Faults::default(),
             weaker: Vec::new(),
-            nodes: Vec::new(),
+            nodes: Nodes::default(),
         }
     }
 

@@ -76,7 +76,7 @@ impl Generated {
             let settings =
                 mission.settings(agent, false, most.min(agent.settings.permission_mode.unwrap_or_default()));
             let Step { id, prompt, depends_on, fanout, .. } = step.clone();
-            Some(Node { id, prompt, depends_on, fanout, settings, ..Node::default() })
+            Some(Node { id, prompt, depends_on, fanout, settings: settings.into(), ..Node::default() })
         };
         let nodes = self.nodes.iter().filter_map(node).collect();
         // Only the flow's own limit holds it back.

@@ -183,6 +183,10 @@ impl Results for Reading {
         self.run.state().progress.status(self.outer(node))
     }
 
+    fn tally(&self, member: NodeIx) -> Option<agentflow_plan::Tally> {
+        Some(self.run.state().progress.ask(self.outer(member), Progress::tally_of))
+    }
+
     fn has_output(&self, node: NodeIx) -> bool {
         self.run.state().has_output(self.outer(node))
     }

@@ -70,7 +70,8 @@ impl Draft {
             if let Some(model) = change.like.as_ref().and_then(|like| self.node(like)) {
                 // It is held to nothing, and publishes nothing in its model's place.
                 let (success_criteria, output_key) = (Some(Vec::new()), Some(String::new()));
-                let settings = Settings { success_criteria, output_key, ..model.settings.clone() };
+                let settings =
+                    Settings { success_criteria, output_key, ..Settings::clone(&model.settings) }.into();
                 nodes.push(Node { id: change.id.clone(), settings, ..model.clone() });
                 next.added.insert(change.id.clone(), self.origin(&model.id).into());
             }
@@ -83,7 +84,7 @@ impl Draft {
 impl Change {
     fn lay_over(&self, node: &mut Node) {
         let (Self { id: _, like: _, prompt, depends_on, model, tools, retries, timeout_seconds }, it) =
-            (self.clone(), &mut node.settings);
+            (self.clone(), Arc::make_mut(&mut node.settings));
         node.prompt = prompt.unwrap_or_else(|| node.prompt.clone());
         node.depends_on = depends_on.or(node.depends_on.take());
         it.model = model.or(it.model.take());

@@ -40,7 +40,7 @@ pub(super) fn resolve(mission: &mut Mission, catalog: &Catalog, report: &mut Rep
     share_model(mission);
     for (name, agent) in &mission.agents {
         let settings = mission.settings(agent, *name == mission.lead, PermissionMode::Bypass);
-        let pipeline = mission.pipeline(vec![Node { settings: settings.clone(), ..Node::default() }]);
+        let pipeline = mission.pipeline(vec![Node { settings: settings.clone().into(), ..Node::default() }]);
         let problems = Task::resolve(&pipeline, 0, &settings).err().unwrap_or_default();
         report.adopt(agent.misfits().map(|problem| mission.blame_agent(name, problem)).collect());
         report.adopt(problems.into_iter().map(|problem| mission.blame(name, false, problem)).collect());

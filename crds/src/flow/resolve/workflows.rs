@@ -59,9 +59,10 @@ impl Mission {
                 clear(top.key("agentDefaults").key(&agent.to_string()), settings);
             }
             for (index, node) in Arc::make_mut(&mut workflow.nodes).iter_mut().enumerate() {
-                clear(FieldPath::node(index), &mut node.settings);
-                let is_gate = node.settings.agent == Some(Templated::Value(Agent::Approval));
-                node.settings.target = Some(bound.clone()).filter(|_| !is_gate);
+                let settings = Arc::make_mut(&mut node.settings);
+                clear(FieldPath::node(index), settings);
+                let is_gate = settings.agent == Some(Templated::Value(Agent::Approval));
+                settings.target = Some(bound.clone()).filter(|_| !is_gate);
             }
             if workflow.local_target_defaults.take().is_some_and(|own| !own.is_like(bound)) {
                 problems.push(top.key("localTargetDefaults").problem(OTHER_TARGET));

@@ -1,10 +1,10 @@
 //! A run's findings in brief, and one in full. Dismissals are on the object, so the reader applies them.
 
 use std::io;
+use std::sync::Arc;
 
 use agentflow_crds::flow::Severity;
 use agentflow_evidence::{Review, Standing, Tracked, Verdict};
-use agentflow_hub::Run;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -123,17 +123,17 @@ pub(super) fn no_findings() -> io::Error {
     missing("no node of this run has `findings: true`")
 }
 
-fn review(run: &Run) -> io::Result<Review> {
-    run.review()?.ok_or_else(no_findings)
+fn review(study: &Study) -> io::Result<Arc<Review>> {
+    study.review()?.ok_or_else(no_findings)
 }
 
 impl Question for Listing {
     type Answer = Report;
 
     fn answer(self, study: &Study) -> io::Result<Report> {
-        let review = review(&study.run)?;
-        let (items, head) = (review.all().map(FindingRow::of).collect(), review.head);
-        let setbacks = review.setbacks.into_iter().take(SETBACKS);
+        let review = review(study)?;
+        let (items, head) = (review.all().map(FindingRow::of).collect(), review.head.clone());
+        let setbacks = review.setbacks.iter().take(SETBACKS).cloned();
         let setbacks = setbacks.map(|it| Setback {
             name: it.name,
             outcome: it.outcome,
@@ -172,7 +172,7 @@ impl Question for OneFinding {
     type Answer = Finding;
 
     fn answer(self, study: &Study) -> io::Result<Finding> {
-        let found = review(&study.run)?.all().find(|it| it.fingerprint == self.fingerprint).cloned();
+        let found = review(study)?.all().find(|it| it.fingerprint == self.fingerprint).cloned();
         let brief = found.ok_or_else(|| missing(format!("the run has no finding `{}`", self.fingerprint)))?;
         let tracked = study.run.in_full(brief)?;
         let record = serde_json::from_value(serde_json::to_value(&tracked)?)?;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use agentflow_evidence::Review;
 use agentflow_hub::{Run, RunId};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -27,6 +28,8 @@ pub(crate) struct Study {
     chronicle: Mutex<Chronicle>,
     /// The latest, and until when it may stand for a run that has moved on.
     scene: Mutex<Option<(Arc<Scene>, Instant)>>,
+    /// The latest, and the place in the run that it stands for.
+    review: Mutex<Option<(Arc<Review>, String)>>,
     is_used: AtomicBool,
 }
 
@@ -36,8 +39,8 @@ impl Shelf {
         studies.retain(|_, study| study.strong_count() > 0);
         let kept = studies.get(&run.id).and_then(Weak::upgrade).filter(|it| Arc::ptr_eq(&it.run, run));
         let study = kept.unwrap_or_else(|| {
-            let (chronicle, scene) = (Mutex::default(), Mutex::default());
-            let study = Arc::new(Study { run: run.clone(), chronicle, scene, is_used: false.into() });
+            let (chronicle, scene, review) = Default::default();
+            let study = Arc::new(Study { run: run.clone(), chronicle, scene, review, is_used: false.into() });
             studies.insert(run.id.clone(), Arc::downgrade(&study));
             tokio::spawn(keep(study.clone()));
             study
@@ -62,6 +65,15 @@ impl Study {
         let mut chronicle = self.chronicle.lock();
         chronicle.catch_up(&self.run).inspect_err(|_| *chronicle = Chronicle::default())?;
         Ok(chronicle)
+    }
+
+    /// That of an ended run is kept. A live one's also depends on the runs that end meanwhile.
+    pub(super) fn review(&self) -> io::Result<Option<Arc<Review>>> {
+        let (mut kept, cursor) = (self.review.lock(), self.run.cursor());
+        if !kept.as_ref().is_some_and(|(review, of)| review.head.ended && *of == cursor) {
+            *kept = self.run.review()?.map(|review| (review.into(), cursor));
+        }
+        Ok(kept.as_ref().map(|(review, _)| review.clone()))
     }
 
     /// The scene, and how long it is until another is worth making. With `may_lag`, it can be that much behind.

@@ -142,7 +142,11 @@ impl Graph {
             return Err(problems);
         };
         let settings = mission.settings(lead, true, lead.settings.permission_mode.unwrap_or_default());
-        let spec = mission.pipeline(vec![Node { id: Mission::LEAD.into(), settings, ..Node::default() }]);
+        let spec = mission.pipeline(vec![Node {
+            id: Mission::LEAD.into(),
+            settings: settings.into(),
+            ..Node::default()
+        }]);
         Self::build_with(name, spec, None, |graph| {
             // Its workers also survey the scope.
             graph.needs_workers = true;
@@ -174,7 +178,11 @@ impl Graph {
             mission.settings(agent, false, most.min(agent.settings.permission_mode.unwrap_or_default()));
         Self::build(
             &agent.name,
-            mission.pipeline(vec![Node { id: agent.name.clone(), settings, ..Node::default() }]),
+            mission.pipeline(vec![Node {
+                id: agent.name.clone(),
+                settings: settings.into(),
+                ..Node::default()
+            }]),
         )
     }
 
@@ -290,8 +298,8 @@ impl Graph {
 
     /// The budget that a node was built with, under what the object now says of its `agent`.
     fn member_budget(&self, node: NodeIx, agent: Option<(&Budgets, &String)>) -> Budget {
-        let program = self.task(node).agent;
-        let frozen = Budgets::of(&self.spec).node(&self.declared(node).id, program);
+        let (program, declared) = (self.task(node).agent, self.declared(node));
+        let frozen = Budgets::of_some(&self.spec, std::slice::from_ref(declared)).node(&declared.id, program);
         agent.map(|(budgets, name)| budgets.node(name, program)).unwrap_or_default().over(&frozen)
     }
 }

@@ -243,6 +243,11 @@ impl Progress {
         &self.total
     }
 
+    /// Counts for the entry of `nodes` that a node comes from.
+    pub fn tally_of(&self, node: NodeIx) -> Tally {
+        self.by_declaration[self.graph.position(node)]
+    }
+
     /// Counts for each of [`Graph::declarations`].
     pub fn tallies(&self) -> &[Tally] {
         &self.by_declaration

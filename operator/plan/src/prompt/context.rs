@@ -269,34 +269,59 @@ impl Context {
     }
 
     fn group(&self, nodes: Nodes) -> Value {
-        let filters = || ["with_output", "without_output"].into_iter().chain(status_names());
-        let keys = move |_: &Self| {
-            ["status_counts", "summary"].into_iter().chain(filters()).map(Value::from).collect()
+        let keys = |_: &Self| {
+            ["status_counts", "summary"].into_iter().chain(filter_names()).map(Value::from).collect()
         };
         let subset = self.subset(nodes.clone());
-        let more = self.map(keys, move |this, key| {
-            let count = |name| (name, this.filtered(&nodes, name).map_or(0, |found| found.len()));
-            match key {
-                "status_counts" => Some(Value::from_pairs(status_names().map(count))),
-                "summary" => {
-                    Some(Value::from_pairs([("total", nodes.len())].into_iter().chain(filters().map(count))))
-                }
-                _ => this.filtered(&nodes, key).map(|found| this.subset(found)),
+        let more = self.map(keys, move |this, key| match key {
+            "status_counts" => Some(this.counts(nodes.clone(), status_names().collect())),
+            "summary" => {
+                Some(this.counts(nodes.clone(), ["total"].into_iter().chain(filter_names()).collect()))
             }
+            _ => this.filtered(&nodes, key).map(|found| this.subset(found)),
         });
         lazy::layered(vec![subset, more])
     }
 
+    /// How many of `nodes` pass each of the named filters.
+    fn counts(&self, nodes: Nodes, names: Arc<[&'static str]>) -> Value {
+        let keys = names.clone();
+        self.map(
+            move |_| lazy::names(&keys),
+            move |this, name| {
+                let name = names.iter().find(|known| **known == name)?;
+                let count = || this.filtered(&nodes, name).map_or(nodes.len(), |found| found.len());
+                Some(this.kept_count(&nodes, name).unwrap_or_else(count).into())
+            },
+        )
+    }
+
+    /// Each member of one large group may ask this of another.
+    fn kept_count(&self, nodes: &Nodes, name: &str) -> Option<usize> {
+        let Nodes::Range { first, len: 1.. } = nodes else { return None };
+        Some(self.results.tally(NodeIx(*first))?.of(status_named(name)?) as usize)
+    }
+
     fn filtered(&self, nodes: &Nodes, name: &str) -> Option<Nodes> {
-        Some(match name {
-            "with_output" => nodes.filter(|node| self.results.has_output(node)),
-            "without_output" => nodes.filter(|node| !self.results.has_output(node)),
+        Some(match (name, self.kept_count(nodes, name)) {
+            (_, Some(0)) => Nodes::Listed([].into()),
+            (_, Some(count)) if count == nodes.len() => nodes.clone(),
+            ("with_output", _) => nodes.filter(|node| self.results.has_output(node)),
+            ("without_output", _) => nodes.filter(|node| !self.results.has_output(node)),
             _ => {
-                let status = *NodeStatus::VARIANTS.iter().find(|status| status.name() == name)?;
+                let status = status_named(name)?;
                 nodes.filter(|node| self.results.status(node) == status)
             }
         })
     }
+}
+
+fn filter_names() -> impl Iterator<Item = &'static str> {
+    ["with_output", "without_output"].into_iter().chain(status_names())
+}
+
+fn status_named(name: &str) -> Option<NodeStatus> {
+    NodeStatus::VARIANTS.iter().copied().find(|status| status.name() == name)
 }
 
 fn status_names() -> impl Iterator<Item = &'static str> {

@@ -23,7 +23,7 @@ pub use self::expanded::expanded;
 pub use self::expression::Scope;
 pub use self::preview::preview;
 use crate::graph::Members;
-use crate::{Graph, NodeIx, NodeStatus};
+use crate::{Graph, NodeIx, NodeStatus, Tally};
 
 /// The largest output that a template can read.
 pub const MAX_VALUE_BYTES: u64 = 64 << 20;
@@ -32,6 +32,10 @@ pub const MAX_VALUE_BYTES: u64 = 64 << 20;
 pub trait Results: Send + Sync {
     /// Where a node stands.
     fn status(&self, node: NodeIx) -> NodeStatus;
+    /// The counts of the whole group that `member` is in, if they are kept.
+    fn tally(&self, _member: NodeIx) -> Option<Tally> {
+        None
+    }
     /// Whether a node's output is more than white space.
     fn has_output(&self, node: NodeIx) -> bool;
     /// `None` before the node has run. Text past [`MAX_VALUE_BYTES`] is an error.

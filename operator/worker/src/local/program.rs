@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 
 use agentflow_agents::{Context, Error, Fleet, Gateway, Launch, Session};
 use agentflow_link::Urgency;
-use tokio::process::Command;
-use tokio::sync::{Mutex, watch};
+use tokio::process::{Child, Command};
+use tokio::sync::{Mutex, Semaphore, watch};
 
 use super::{PrivateFiles, Process, create_private_dir, node_environment, working_dir, write_private};
 use crate::attempt::{Attempt, Exit, NOT_FOUND};
@@ -34,7 +34,7 @@ pub(crate) async fn start(
     if attempt.launch.task.agent.calls_model() {
         program.confined = !Box::pin(program.has_sandbox(cancelled)).await?;
     }
-    program.spawn(&program.plan(agentflow_agents::launch)?, prompt)
+    program.spawn(&program.plan(agentflow_agents::launch)?, prompt).await
 }
 
 struct Program<'a> {
@@ -56,7 +56,7 @@ impl Program<'_> {
         let mut aside =
             Attempt { transcript: Arc::new(Transcript::new(&self.attempt.scratch)), ..self.attempt.clone() };
         Arc::make_mut(&mut aside.launch.task).timeout_seconds = PROBE_SECONDS;
-        Ok(match self.spawn(&probe, b"")?.supervise(&aside, cancelled.clone()).await {
+        Ok(match self.spawn(&probe, b"").await?.supervise(&aside, cancelled.clone()).await {
             // The launch itself will fail, and say why.
             Exit::Code(NOT_FOUND) | Exit::Cancelled => true,
             Exit::Code(code) => *known.entry(words).or_insert(code == 0),
@@ -96,7 +96,7 @@ impl Program<'_> {
         make(&context).map_err(|error| error.to_string())
     }
 
-    fn spawn(&self, launch: &Launch, prompt: &[u8]) -> Result<Process, String> {
+    async fn spawn(&self, launch: &Launch, prompt: &[u8]) -> Result<Process, String> {
         let attempt = self.attempt;
         let has_runtime_dir = attempt.launch.task.agent.calls_model() || !launch.files.is_empty();
         let mut files = PrivateFiles {
@@ -127,13 +127,15 @@ impl Program<'_> {
             Ok(Stdio::null())
         };
         let (dir, shell) = (working_dir(attempt)?, attempt.shell()?);
-        let child = stdin.and_then(|stdin| command.stdin(stdin).spawn());
-        let child = child.map_err(|error| self.unstarted(&command, &error, shell.is_some()))?;
+        let program = PathBuf::from(command.as_std().get_program());
+        let unstarted = |error| self.unstarted(&program, &error, shell.is_some());
+        command.stdin(stdin.map_err(unstarted)?);
+        let child = spawn_aside(command).await.map_err(unstarted)?;
         Ok(Process { child, dir, mark: attempt.mark(), shell, _files: files })
     }
 
-    fn unstarted(&self, command: &Command, error: &io::Error, is_shell: bool) -> String {
-        let program = Path::new(command.as_std().get_program()).display();
+    fn unstarted(&self, program: &Path, error: &io::Error, is_shell: bool) -> String {
+        let program = program.display();
         match error.kind() {
             ErrorKind::NotFound if !is_shell => {
                 let place = if self.attempt.launch.guest.is_some() { " in the target's image" } else { "" };
@@ -148,6 +150,13 @@ impl Program<'_> {
             _ => format!("cannot start `{program}`: {error}"),
         }
     }
+}
+
+/// A thread stands still until its child has a processor and has become its program, so a few take turns at that.
+async fn spawn_aside(mut command: Command) -> io::Result<Child> {
+    static THREADS: Semaphore = Semaphore::const_new(8);
+    let _turn = THREADS.acquire().await;
+    tokio::task::spawn_blocking(move || command.spawn()).await?
 }
 
 impl PrivateFiles {
