@@ -49,7 +49,7 @@ pub(crate) enum Verb {
     Logs {
         #[command(flatten)]
         part: Part,
-        /// Go on until the nodes have ended, or the host or the operator dies
+        /// Go on until the nodes have ended
         #[arg(short, long)]
         follow: bool,
     },
