@@ -9,6 +9,7 @@ use agentflow_crds::flow::Catalog;
 use agentflow_crds::{Key, Kind, Resource};
 use anyhow::Result;
 use clap::Args;
+use futures::{StreamExt, TryStreamExt};
 
 use super::{Verbs, not_found};
 use crate::args::MayWait;
@@ -16,6 +17,8 @@ use crate::exit::Ended;
 use crate::inputs::Given;
 use crate::manifests::{self, Drafts, Manifest};
 use crate::terminal::{note, stdout};
+
+const DELETIONS_AT_ONCE: usize = 16;
 
 #[derive(Args)]
 pub(crate) struct Delete {
@@ -202,12 +205,20 @@ impl<B: Backend> Verbs<B> {
             keys.extend(manifests.iter().map(|manifest| manifest.object.key()));
         }
         let (mut out, mut missing) = (stdout(), None);
-        for key in keys {
-            if self.find(&key).await?.is_none() {
+        // Each waits for its run to stop, so many go at once.
+        let deletions = futures::stream::iter(keys).map(|key| async move {
+            let is_there = self.find(&key).await?.is_some();
+            if is_there {
+                self.backend.delete(&key).await?;
+            }
+            anyhow::Ok((key, is_there))
+        });
+        let mut deletions = deletions.buffered(DELETIONS_AT_ONCE);
+        while let Some((key, was_there)) = deletions.try_next().await? {
+            if !was_there {
                 missing.get_or_insert(key);
                 continue;
             }
-            self.backend.delete(&key).await?;
             writeln!(out, "{key} deleted")?;
             out.flush()?;
         }
