@@ -42,6 +42,7 @@ impl<S: Store, L: Launcher> Controller<S, L> {
         let mut tasks = JoinSet::new();
         loop {
             tokio::select! {
+                biased;
                 change = changes.next() => match change {
                     Some(Change::Object(object)) => {
                         if let Some(mailbox) = mailboxes.get(object.uid()).filter(|it| !it.object.is_closed()) {

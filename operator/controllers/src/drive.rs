@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use agentflow_crds::flow::OperatorMessage;
 use agentflow_crds::{Approval, Budgets, Status};
+use agentflow_hub::machine::now;
 use agentflow_hub::{Run, Worker, WorkerId, Writer};
 use agentflow_link::FILES_DIR;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
 use futures::{FutureExt, StreamExt};
-use jiff::Timestamp;
 
 use crate::dispatch::{Dispatcher, Input, Wish};
 use crate::reconcile::Reconciler;
@@ -21,11 +21,6 @@ use crate::{Launcher, Order, Store, Units, blocking, references, reviewed, statu
 const BATCH: usize = 64;
 /// The ends of model calls are looked at no more often than this.
 const SPEND_PAUSE: Duration = Duration::from_millis(100);
-
-/// The time of day, plus as much as a test has moved the clock of our timers on.
-pub(crate) fn now() -> Timestamp {
-    Timestamp::now() + tokio::time::Instant::now().into_std().saturating_duration_since(Instant::now())
-}
 
 impl<S: Store, L: Launcher> Reconciler<S, L> {
     /// Returns when the run has ended.

@@ -30,6 +30,7 @@ pub(crate) async fn attend<S: Store, L: Launcher>(
     };
     let life = async {
         tokio::select! {
+            biased;
             () = reconcile_until_deleted(&mut reconciler, &mut fault) => true,
             () = overdue => false,
         }

@@ -4,8 +4,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use agentflow_crds::{Budgets, Control, Phase, Reason, Request, Resource, Status};
-use agentflow_hub::{Record, Run, RunId, Writer};
-use jiff::Timestamp;
+use agentflow_hub::{Record, Run, RunId, Writer, machine};
 use tokio::sync::{mpsc, watch};
 
 use crate::status::{self, Publisher};
@@ -194,7 +193,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
     /// Reopens an ended run if something asks for that, and says whether it has.
     pub(crate) async fn continue_if_asked(&self, run: &Arc<Run>) -> io::Result<bool> {
         let (Some(record), run) = (self.continuation(run), run.clone()) else { return Ok(false) };
-        briefly(move || Writer::new(run)?.record(record, Timestamp::now()).map(|()| true)).await
+        briefly(move || Writer::new(run)?.record(record, machine::now()).map(|()| true)).await
     }
 
     /// What reopens an ended run: a request to retry, or a budget that was raised.

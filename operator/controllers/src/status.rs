@@ -6,7 +6,7 @@ use std::time::Duration;
 use agentflow_crds::{
     Condition, ConditionType, Key, Kind, Phase, Reason, Request, Resource, Status, Time, TriggerStatus,
 };
-use agentflow_hub::Run;
+use agentflow_hub::{Run, machine};
 use jiff::Timestamp;
 use tokio::sync::watch;
 
@@ -69,7 +69,7 @@ pub fn unreadable(stub: &Resource, message: String) -> Status {
         request: Some(Request::of(stub).token()),
         ..Status::default()
     };
-    complete(status, stub.meta().generation, &earlier.conditions, Timestamp::now())
+    complete(status, stub.meta().generation, &earlier.conditions, machine::now())
 }
 
 fn shorten(message: &mut Option<String>) {
@@ -178,7 +178,7 @@ impl Publisher {
     pub(crate) fn set(&self, object: &Resource, status: Status) {
         self.newest.send_if_modified(|current| {
             let status = Status { deliveries: current.deliveries.clone(), ..status };
-            let status = complete(status, object.meta().generation, &current.conditions, Timestamp::now());
+            let status = complete(status, object.meta().generation, &current.conditions, machine::now());
             std::mem::replace(current, status) != *current
         });
     }

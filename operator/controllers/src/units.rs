@@ -28,7 +28,7 @@ impl Units {
     /// The label that holds the Pipeline's name.
     pub const PIPELINE_LABEL: &str = "agentflow.dev/pipeline";
     /// The label that holds the Agentiflow's name.
-    pub const FLOW_LABEL: &str = "agentflow.dev/agentiflow";
+    const FLOW_LABEL: &str = "agentflow.dev/agentiflow";
     /// The label that holds the run's id.
     pub const RUN_LABEL: &str = "agentflow.dev/run";
 

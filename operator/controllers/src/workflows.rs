@@ -29,7 +29,7 @@ impl Piece {
 
 impl Units {
     /// The annotation of a dispatched workflow's Pipeline that holds its handle, such as `deep-review#1`.
-    pub const HANDLE: &str = "agentflow.dev/handle";
+    const HANDLE: &str = "agentflow.dev/handle";
 
     /// What the run calls the node or the workflow that `object` shows.
     pub fn id_of(object: &Resource) -> Option<&String> {

@@ -8,6 +8,8 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::machine;
+
 /// What the names of unfinished files and directories start with.
 pub const UNFINISHED: &str = ".tmp";
 
@@ -38,7 +40,7 @@ pub fn create_dir(path: &Path) -> io::Result<()> {
 
 /// Makes a file's content or a directory's entries durable.
 pub fn sync(path: &Path) -> io::Result<()> {
-    File::open(path).and_then(|file| file.sync_all()).at(path)
+    File::open(path).and_then(|file| machine::sync(&file, path, File::sync_all)).at(path)
 }
 
 /// Replaces `path` with `value` as JSON. After a crash it holds the old value or the new one.
@@ -49,7 +51,7 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
         let mut writer = BufWriter::new(file.as_file());
         serde_json::to_writer(&mut writer, value)?;
         writeln!(writer)?;
-        writer.into_inner()?.sync_data()?;
+        machine::sync(writer.into_inner()?, path, File::sync_data)?;
         Ok::<_, io::Error>(file.persist(path)?)
     };
     write().at(path)?;

@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::durable::{self, At};
+use crate::machine;
 
 /// Where one line lies.
 #[derive(Clone, Copy, Debug, Default)]
@@ -126,7 +127,7 @@ impl Appender {
     pub(crate) fn append(&mut self, entry: &impl Serialize) -> io::Result<Extent> {
         let mut line = serde_json::to_vec(entry)?;
         line.push(b'\n');
-        self.file.write_all(&line).at(&self.path)?;
+        machine::before_write().and_then(|()| self.file.write_all(&line)).at(&self.path)?;
         let extent = Extent { offset: self.len, len: line.len() };
         (self.len, self.unsynced) = (extent.end(), true);
         Ok(extent)
@@ -144,7 +145,7 @@ impl Appender {
     /// One sync for all lines since the last.
     pub(crate) fn commit(&mut self) -> io::Result<()> {
         if self.unsynced {
-            self.file.sync_data().at(&self.path)?;
+            machine::sync(&self.file, &self.path, File::sync_data).at(&self.path)?;
             self.unsynced = false;
         }
         Ok(())
@@ -164,7 +165,7 @@ impl Syncer {
         let mut synced = self.synced.lock();
         if *synced < len {
             let written = written();
-            self.file.sync_data().at(&self.path)?;
+            machine::sync(&self.file, &self.path, File::sync_data).at(&self.path)?;
             *synced = written;
         }
         Ok(())

@@ -14,6 +14,7 @@ mod gates;
 mod id;
 mod journal;
 mod ledger;
+pub mod machine;
 mod observer;
 mod optimization;
 mod record;

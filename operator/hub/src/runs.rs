@@ -8,7 +8,6 @@ use std::{fs, io};
 
 use agentflow_crds::{Key, Origin, Request};
 use agentflow_plan::Graph;
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,7 +17,7 @@ use crate::journal::Appender;
 use crate::ledger::LEDGER;
 use crate::record::{Entry, Record};
 use crate::run::{JOURNAL, Liveness, MISSION, SPEC, WORKFLOWS};
-use crate::{Run, RunId};
+use crate::{Run, RunId, machine};
 
 /// Rises when an earlier release could no longer read a store.
 const FORMAT: u32 = 1;
@@ -94,7 +93,7 @@ impl Runs {
         durable::create_dir(&staging)?;
         let mut journal = Appender::create(&staging.join(JOURNAL))?;
         journal.append(&Entry {
-            at: Timestamp::now(),
+            at: machine::now(),
             record: Record::Created {
                 name: owner.name.clone(),
                 namespace: owner.namespace.clone(),

@@ -165,6 +165,7 @@ impl Switchboard {
             return Ok(());
         }
         let ended = tokio::select! {
+            biased;
             ended = receive(reader, worker.number, &run, calls) => ended,
             ended = transmit(outgoing, writer) => ended,
         };

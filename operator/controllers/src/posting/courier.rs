@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentflow_crds::{Channel, Key, Kind, Resource};
+use agentflow_hub::machine;
 use agentflow_post::{Fault, Parcel};
-use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
@@ -51,7 +51,7 @@ impl<S: Store, L: Launcher> Courier<S, L> {
             over.send_replace(true);
             std::future::pending().await
         };
-        let outcome = tokio::select! { outcome = life => outcome, never = rounds => never };
+        let outcome = tokio::select! { biased; outcome = life => outcome, never = rounds => never };
         self.shared.outboxes.close(self.objects.borrow().uid());
         outcome
     }
@@ -63,12 +63,13 @@ impl<S: Store, L: Launcher> Courier<S, L> {
             let next = self.outbox.next(channel).await;
             let wait = next
                 .as_ref()
-                .map(|(_, due)| due.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+                .map(|(_, due)| due.duration_since(machine::now()).try_into().unwrap_or_default());
             match next {
                 // Boxed, so that an object at rest has no room to keep for it.
                 Some((letter, _)) if wait == Some(Duration::ZERO) => Box::pin(self.deliver(letter)).await,
                 _ if is_closed => return,
                 _ => tokio::select! {
+                    biased;
                     _ = news.changed() => {}
                     _ = closed.changed() => {}
                     () = async { sleep(wait.unwrap_or_default()).await }, if wait.is_some() => {}
@@ -84,7 +85,7 @@ impl<S: Store, L: Launcher> Courier<S, L> {
             Some((parcel, recipient)) => {
                 parcel.recipient = recipient;
                 let outcome = self.post(&owner.key(), parcel).await;
-                letter.tries.note(outcome, parcel.recipient.patience().unwrap_or_default(), Timestamp::now());
+                letter.tries.note(outcome, parcel.recipient.patience().unwrap_or_default(), machine::now());
             }
             None => letter.tries.give_up("it was taken out of the spec"),
         }

@@ -35,7 +35,7 @@ type Slot = (u32, Channel, i128);
 
 impl Letter {
     pub(super) fn new(sequence: u32, channel: Channel, ended_at: Option<Timestamp>) -> Self {
-        Self { sequence, channel, ended_at, tries: Tries::new(Timestamp::now()), parcel: None }
+        Self { sequence, channel, ended_at, tries: Tries::new(agentflow_hub::machine::now()), parcel: None }
     }
 
     fn slot(&self) -> Slot {

@@ -36,7 +36,7 @@ fn crash_after(nodes: &Value, writes: usize, meanwhile: impl Fn(&World)) -> Opti
     let (statuses, launched) = (world.statuses(), world.lines("launched"));
     let story = format!("after {writes} writes, {launched:?} and {:#?}", statuses.last());
     assert_eq!(launched.iter().collect::<HashSet<_>>().len(), launched.len(), "{story}");
-    assert!(statuses[1..].iter().all(|status| status.run.as_deref() == Some("uid-1")), "{story}");
+    assert!(statuses.iter().all(|status| status.run.as_deref() == Some("uid-1")), "{story}");
     let mut from_the_end_on = statuses.iter().skip_while(|status| !status.phase.is_terminal());
     assert!(from_the_end_on.all(|status| status.phase == Phase::Completed), "{story}");
     crashed.then_some(world)

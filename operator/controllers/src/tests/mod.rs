@@ -1,8 +1,13 @@
-//! The controller with real workers, in a world whose every delay and outage a test decides.
+//! The controller on a host whose every delay and outage a test decides: with real workers, and in a simulation.
 
 mod crashes;
-mod fuse;
+mod disk;
+mod history;
+mod host;
 mod pods;
+mod provider;
 mod rounds;
 mod silence;
+mod simulation;
+mod store;
 mod world;

@@ -11,31 +11,35 @@ use agentflow_worker::{Config, Dial};
 use parking_lot::Mutex;
 use tokio::io::DuplexStream;
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 
-pub(super) const PIPE_BYTES: usize = 64 << 10;
+use super::host::{Host, PIPE_BYTES};
 
 pub(super) fn runtime() -> Runtime {
     Builder::new_current_thread().enable_all().build().unwrap()
 }
 
-/// Carries calls to whichever controller is alive.
-#[derive(Default)]
-pub(super) struct Network {
-    pub(super) hub: Mutex<Option<mpsc::UnboundedSender<(u32, DuplexStream)>>>,
-    /// The workers that cannot get through.
-    pub(super) cut_off: watch::Sender<HashSet<u32>>,
-}
+/// The workers that cannot get through.
+type CutOff = watch::Sender<HashSet<u32>>;
 
-struct Phone(u32, Arc<Network>);
+struct Phone(u32, Arc<Host>, CutOff);
 
 impl Dial for Phone {
     type Io = DuplexStream;
 
     async fn dial(&self) -> io::Result<Option<DuplexStream>> {
-        let (Self(worker, network), (ours, theirs)) = (self, tokio::io::duplex(PIPE_BYTES));
-        let hub = network.hub.lock().clone().filter(|_| !network.cut_off.borrow().contains(worker));
-        Ok(hub.and_then(|hub| hub.send((*worker, theirs)).ok()).map(|()| ours))
+        let (worker, mut cut_off) = (self.0, self.2.subscribe());
+        let Some(mut hub) = (!cut_off.borrow().contains(&worker)).then(|| self.1.dial()).flatten() else {
+            return Ok(None);
+        };
+        let (ours, mut theirs) = tokio::io::duplex(PIPE_BYTES);
+        tokio::spawn(async move {
+            tokio::select! {
+                _ = tokio::io::copy_bidirectional(&mut theirs, &mut hub) => {}
+                _ = cut_off.wait_for(|workers| workers.contains(&worker)) => {}
+            }
+        });
+        Ok(Some(ours))
     }
 }
 
@@ -49,13 +53,13 @@ struct Pod {
 
 #[derive(Default)]
 pub(super) struct Pods {
-    pub(super) network: Arc<Network>,
+    pub(super) cut_off: CutOff,
     existing: Mutex<BTreeMap<u32, Pod>>,
 }
 
 impl Pods {
     /// Adopts one that exists, as the API server has us do.
-    pub(super) fn create(&self, worker: &WorkerId, scratch: PathBuf) {
+    pub(super) fn create(&self, host: &Arc<Host>, worker: &WorkerId, scratch: PathBuf) {
         self.existing.lock().entry(worker.number).or_insert_with(|| {
             let id = worker.to_string();
             let config = Config {
@@ -67,7 +71,7 @@ impl Pods {
                 private_dir: None,
                 ..Config::default()
             };
-            let phone = Phone(worker.number, self.network.clone());
+            let phone = Phone(worker.number, host.clone(), self.cut_off.clone());
             let ((power, killed), (life, alive)) = (oneshot::channel(), watch::channel(()));
             let thread = std::thread::spawn(move || {
                 runtime().block_on(async {

@@ -33,7 +33,7 @@ fn no_round_and_no_attempt_of_the_optimizer_runs_twice() {
         assert_eq!(last.phase, Phase::Completed, "after {writes} writes: {last:#?}");
         assert_eq!(world.lines("launched"), ["round#1.a/1", "round#2.a/1"], "after {writes} writes");
         assert_eq!((run.graph.size(), run.state().history_len()), (4, 4), "after {writes} writes");
-        assert!(world.file("store/runs/uid-1/optimization/round-002/graph_report.json").exists());
+        assert!(world.host.root().join("runs/uid-1/optimization/round-002/graph_report.json").exists());
         crashed
     };
     assert!((1..1000).step_by(3).take_while(crash_after).count() >= 7);

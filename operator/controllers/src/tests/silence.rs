@@ -21,7 +21,7 @@ async fn cut_off_at_work(world: &World) {
     while world.lines("launched").is_empty() {
         sleep(Duration::from_millis(10)).await;
     }
-    world.pods.network.cut_off.send_replace([1].into());
+    world.pods.cut_off.send_replace([1].into());
 }
 
 /// Lets time pass at once, and returns why the run is stalled by then.
@@ -59,7 +59,7 @@ fn a_worker_that_is_back_in_time_carries_on_unhindered_by_old_news_of_its_pod() 
     world.control(usize::MAX, async {
         cut_off_at_work(&world).await;
         assert!(obstacle_after(&world, 150).await.is_some_and(|(_, why)| why.contains("out of touch")));
-        world.pods.network.cut_off.send_replace([].into());
+        world.pods.cut_off.send_replace([].into());
         world.status_when(|it| it.reason.is_none()).await;
 
         assert_eq!(obstacle_after(&world, 330).await, None);

@@ -1,38 +1,37 @@
-//! One Pipeline and all that outlasts its controller: a store whose watch lags, Pods, and the run directories.
+//! One Pipeline and all that outlasts its controller: a store whose watch lags, Pods with real workers, and the host.
 
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agentflow_crds::flow::Catalog;
-use agentflow_crds::{GitQuestion, GitSource, Key, Problem, Resource, Status};
-use agentflow_hub::{Run, RunId, Runs, Switchboard};
-use agentflow_plan::{Graph, NodeIx};
-use futures::stream::{self, BoxStream};
+use agentflow_crds::{GitQuestion, GitSource, Limits, Problem, Resource, Status};
+use agentflow_hub::{Run, RunId, Runs, machine};
+use agentflow_plan::Graph;
+use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::fuse::Fuse;
-use super::pods::{PIPE_BYTES, Pods, runtime};
-use crate::{Change, Controller, Launcher, News, Order, Store, Units};
+use super::history::Seen;
+use super::host::{Host, Life, Trouble};
+use super::pods::{Pods, runtime};
+use super::store::{Client, Objects};
+use crate::{Launcher, News, Order};
 
-/// How late every watch is: longer than a step takes, so that the controller always acts on old news.
+/// How late the news of a Pod is: longer than a step takes.
 const LAG: Duration = Duration::from_millis(5);
 /// Only a test that is failing waits this long, also by a clock that it has moved on.
 const PATIENCE: Duration = Duration::from_mins(10);
 
 pub(super) struct World {
     pub(super) pods: Pods,
-    /// Every status that the object has had.
-    statuses: watch::Sender<Vec<Status>>,
+    pub(super) host: Arc<Host>,
     /// The workers whose Pods were told to go.
     pub(super) dismissed: watch::Sender<Vec<Option<u32>>>,
-    object: Resource,
+    objects: Arc<Objects>,
     dir: TempDir,
 }
 
@@ -42,22 +41,21 @@ impl World {
     }
 
     pub(super) fn of(mut spec: Value) -> Arc<Self> {
-        let dir = tempfile::tempdir().unwrap();
+        let (dir, objects) = (tempfile::tempdir().unwrap(), Arc::<Objects>::default());
         spec["workingDir"] = json!(dir.path());
         spec["nodeDefaults"] = json!({"agent": "shell", "retryBackoffSeconds": 0});
-        let object = json!({
-            "apiVersion": "agentflow.dev/v1alpha1",
-            "kind": "Pipeline",
-            "metadata": {"name": "test", "namespace": "default", "uid": "uid"},
-            "spec": spec,
-        });
-        Arc::new(Self {
-            pods: Pods::default(),
-            statuses: watch::Sender::new(vec![Status::default()]),
-            dismissed: watch::Sender::default(),
-            object: serde_json::from_value(object).unwrap(),
-            dir,
-        })
+        let note = "echo ${AGENTFLOW_ATTEMPT#*/} >> launched";
+        let nodes = json!([{"id": "each", "agent": "shell", "prompt": note, "fanout": {"items": "[1]"}}]);
+        for (name, spec) in [("uid", spec), ("w", json!({"template": true, "nodes": nodes}))] {
+            objects.apply(&json!({
+                "apiVersion": "agentflow.dev/v1alpha1",
+                "kind": "Pipeline",
+                "metadata": {"name": name, "namespace": "default", "uid": name},
+                "spec": spec,
+            }));
+        }
+        let host = Host::new(fastrand::Rng::with_seed(0), Trouble::default());
+        Arc::new(Self { pods: Pods::default(), host, dismissed: watch::Sender::default(), objects, dir })
     }
 
     /// A file in the nodes' directory.
@@ -71,133 +69,53 @@ impl World {
 
     /// The first run, as the disk has it.
     pub(super) fn run(&self) -> Arc<Run> {
-        Runs::in_store(&self.file("store")).unwrap().open(&"uid-1".parse().unwrap()).unwrap()
+        Runs::in_store(&self.host.root()).unwrap().open(&"uid-1".parse().unwrap()).unwrap()
     }
 
+    /// Every status that the object has had.
     pub(super) fn statuses(&self) -> Vec<Status> {
-        self.statuses.borrow().clone()
+        let of =
+            |(_, seen): &(_, Seen)| if let Seen::Status(_, it) = seen { Some(*it.clone()) } else { None };
+        self.host.history.lock().iter().filter_map(of).collect()
     }
 
     /// The newest status, once that passes `test`.
     pub(super) async fn status_when(&self, test: impl Fn(&Status) -> bool) -> Status {
-        let mut statuses = self.statuses.subscribe();
-        statuses.wait_for(|all| all.last().is_some_and(&test)).await.unwrap().last().unwrap().clone()
+        loop {
+            if let Some(status) = self.statuses().pop().filter(&test) {
+                return status;
+            }
+            self.objects.changed.notified().await;
+        }
     }
 
-    /// Runs a controller until `story` ends, or crashes it after so many `writes`. Returns whether it crashed.
+    /// Runs a controller until `story` ends, or cuts the power after so many `writes`. Returns whether it did.
     pub(super) fn control(self: &Arc<Self>, writes: usize, story: impl Future<Output = ()>) -> bool {
-        let fuse = Arc::new(Fuse::new(self.file("store/runs/uid-1/journal.jsonl"), writes));
-        let (access, root) = (Access { world: self.clone(), fuse: fuse.clone() }, self.file("store"));
-        let limits = agentflow_crds::Limits::default();
-        let commons = agentflow_hub::Commons::in_store(&root, &Runs::in_store(&root).unwrap(), limits);
-        let switchboard = Switchboard::new(commons.unwrap());
-        let controller = Controller {
-            store: Arc::new(access.clone()),
-            launcher: access.clone(),
-            runs: Arc::new(Runs::in_store(&self.file("store")).unwrap()),
-            switchboard: switchboard.clone(),
-            door: agentflow_triggers::Door::default(),
-            outboxes: crate::Outboxes::default(),
+        let surround = |life: Life| {
+            let client = Client { objects: self.objects.clone(), life: life.clone(), begins_stale: true };
+            (client, Access { world: self.clone(), life })
         };
+        let limits = Limits::default();
         // Every task of the controller goes with this runtime.
-        runtime().block_on(async {
+        let has_crashed = runtime().block_on(async {
             tokio::select! {
-                () = story => {}
-                () = fuse.blown() => {}
-                () = access.answer_calls(switchboard) => {}
-                () = controller.run() => panic!("the controller has stopped"),
+                () = story => false,
+                () = self.host.control((writes, &limits), surround) => true,
                 () = sleep(PATIENCE) => panic!("stuck after {:#?}", self.statuses().last()),
             }
         });
-        fuse.settle()
+        self.host.crash();
+        self.host.cut_power();
+        machine::simulate(None);
+        has_crashed
     }
 }
 
-/// One controller's way to the world.
+/// One controller's way to the Pods.
 #[derive(Clone)]
 struct Access {
     world: Arc<World>,
-    fuse: Arc<Fuse>,
-}
-
-impl Access {
-    async fn answer_calls(&self, switchboard: Switchboard) {
-        let (hub, mut calls) = mpsc::unbounded_channel();
-        *self.world.pods.network.hub.lock() = Some(hub);
-        while let Some((worker, call)) = calls.recv().await {
-            tokio::spawn(self.clone().relay(worker, call, switchboard.clone()));
-        }
-    }
-
-    async fn relay(self, worker: u32, call: DuplexStream, switchboard: Switchboard) {
-        let ((mut from_worker, mut to_worker), (said, mut heard)) =
-            (tokio::io::split(call), tokio::io::duplex(PIPE_BYTES));
-        let (from_relay, mut to_hub) = tokio::io::duplex(PIPE_BYTES);
-        tokio::spawn(switchboard.answer(tokio::io::join(from_relay, said), |_| true));
-        let down = async {
-            let mut bytes = Vec::new();
-            while heard.read_buf(&mut bytes).await? > 0 {
-                self.fuse.pass().await;
-                to_worker.write_all(&std::mem::take(&mut bytes)).await?;
-            }
-            Ok::<_, std::io::Error>(())
-        };
-        let mut cut_off = self.world.pods.network.cut_off.subscribe();
-        tokio::select! {
-            _ = down => {}
-            _ = tokio::io::copy(&mut from_worker, &mut to_hub) => {}
-            _ = cut_off.wait_for(|workers| workers.contains(&worker)) => {}
-        }
-        _ = to_hub.shutdown().await;
-    }
-}
-
-impl Store for Access {
-    /// Begins one write in the past, and never catches up.
-    fn changes(&self) -> BoxStream<'static, Change> {
-        let first = self.world.statuses.borrow().len().saturating_sub(2);
-        let world = self.world.clone();
-        let change = move |version| {
-            let world = world.clone();
-            async move {
-                let mut statuses = world.statuses.subscribe();
-                let status = statuses.wait_for(|all| all.len() > version).await.unwrap()[version].clone();
-                sleep(LAG).await;
-                let mut object = world.object.clone();
-                object.set_status(Some(status));
-                Change::Object(Arc::new(object))
-            }
-        };
-        stream::iter(first..).then(change).boxed()
-    }
-
-    async fn get(&self, _: &Key, _: &Key) -> anyhow::Result<Option<Resource>> {
-        Ok(None)
-    }
-
-    async fn catalog(&self, _: &Key) -> anyhow::Result<Catalog> {
-        let note = "echo ${AGENTFLOW_ATTEMPT#*/} >> launched";
-        let nodes = json!([{"id": "each", "agent": "shell", "prompt": note, "fanout": {"items": "[1]"}}]);
-        let workflow = json!({"apiVersion": "agentflow.dev/v1alpha1", "kind": "Pipeline", "metadata": {"name": "w"},
-            "spec": {"template": true, "nodes": nodes}});
-        Ok(Catalog::of([&serde_json::from_value(workflow)?]))
-    }
-
-    async fn write_status(&self, _: &Key, _: &str, status: &Status) -> anyhow::Result<()> {
-        self.fuse.pass().await;
-        self.world.statuses.send_modify(|all| all.push(status.clone()));
-        Ok(())
-    }
-
-    fn show_units(&self, _: &Units, changed: Vec<NodeIx>) {
-        _ = changed.is_empty() || self.fuse.permits();
-    }
-
-    fn drop_units(&self, _: &Resource, _: &RunId) {}
-
-    async fn release(&self, _: &Resource, _: Option<&str>) -> anyhow::Result<()> {
-        unreachable!("nothing is deleted")
-    }
+    life: Life,
 }
 
 impl Launcher for Access {
@@ -218,8 +136,8 @@ impl Launcher for Access {
         let (this, world, worker) = (self.clone(), self.world.clone(), order.worker.number);
         let waiting = async move {
             if order.may_start() {
-                this.fuse.pass().await;
-                this.world.pods.create(&order.worker, this.scratch_dir(&order.worker.run));
+                this.life.write().await;
+                this.world.pods.create(&this.world.host, &order.worker, this.scratch_dir(&order.worker.run));
             }
             let mut follower = order.run.follow();
             tokio::select! {
@@ -238,9 +156,9 @@ impl Launcher for Access {
 
     /// The Pod of a worker that is cut off stays, as on a dead machine.
     async fn dismiss(&self, _: &Resource, _: &RunId, worker: Option<u32>) -> anyhow::Result<()> {
-        self.fuse.pass().await;
+        self.life.write().await;
         self.world.dismissed.send_modify(|all| all.push(worker));
-        if worker.is_none_or(|worker| !self.world.pods.network.cut_off.borrow().contains(&worker)) {
+        if worker.is_none_or(|worker| !self.world.pods.cut_off.borrow().contains(&worker)) {
             self.world.pods.collect(worker);
         }
         Ok(())
@@ -251,7 +169,7 @@ impl Launcher for Access {
     }
 
     async fn discard_workspaces(&self, _: &Resource, _: crate::Workspaces<'_>) -> anyhow::Result<()> {
-        self.fuse.pass().await;
+        self.life.write().await;
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentflow_crds::{Cause, GitQuestion, InputValues, Key, Kind, Origin, Rerun, Resource, Trigger, Webhook};
+use agentflow_hub::machine::now;
 use agentflow_triggers::{Answer, Delivery, Firing, News, Notice, Source, bind, sources};
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -11,7 +12,6 @@ use tokio::time::Instant;
 use super::Supervisor;
 use super::jobs::{Done, Job};
 use crate::creation::listed;
-use crate::drive::now;
 use crate::{Controller, Launcher, Store, briefly};
 
 async fn webhook_secret(store: &impl Store, owner: &Resource) -> Result<Vec<u8>, String> {

@@ -8,11 +8,12 @@ mod jobs;
 mod runs;
 mod shown;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use agentflow_crds::{Control, Request, Resource, Status, Trigger};
 use agentflow_hub::RunId;
+use agentflow_hub::machine::now;
 use agentflow_triggers::{Agenda, Answer, Delivery, Door, Entry, Firing, Stage};
 use jiff::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -22,7 +23,6 @@ use tokio::time::Instant;
 use self::jobs::{Done, Job};
 use self::runs::Reins;
 use crate::creation::{ASK_AGAIN, Obstacle, admit};
-use crate::drive::now;
 use crate::reconcile::Reconciler;
 use crate::{Launcher, Store, briefly, history};
 
@@ -46,12 +46,12 @@ struct Supervisor<'a, S, L> {
     ready_since: Option<Timestamp>,
     next_poll: Instant,
     jobs: JoinSet<(Job, Done)>,
-    busy: HashMap<Job, AbortHandle>,
+    busy: BTreeMap<Job, AbortHandle>,
     /// What went wrong with each job that is tried again.
     faults: BTreeMap<Job, String>,
-    reins: HashMap<u32, Reins>,
+    reins: BTreeMap<u32, Reins>,
     /// The ended runs that may be continued by what is asked now.
-    to_reconsider: HashSet<u32>,
+    to_reconsider: BTreeSet<u32>,
     /// The status of the newest run.
     newest: watch::Receiver<Status>,
     deliveries: Option<mpsc::UnboundedReceiver<Delivery>>,
@@ -73,10 +73,10 @@ pub(crate) async fn supervise<S: Store, L: Launcher>(owner: &mut Reconciler<S, L
         ready_since: None,
         next_poll: Instant::now(),
         jobs: JoinSet::new(),
-        busy: HashMap::new(),
+        busy: BTreeMap::new(),
         faults: BTreeMap::new(),
-        reins: HashMap::new(),
-        to_reconsider: HashSet::new(),
+        reins: BTreeMap::new(),
+        to_reconsider: BTreeSet::new(),
         newest: watch::Sender::default().subscribe(),
         deliveries: None,
         door_origin: owner.shared.door.origin(),
@@ -234,6 +234,7 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
         let pause = timers.filter(|_| self.ready_since.is_some() && !self.is_closing()).chain(again).min();
         let deliveries = &mut self.deliveries;
         tokio::select! {
+            biased;
             Ok(()) = self.owner.objects.changed() => {
                 self.owner.look().await;
                 Box::pin(self.take_object()).await;

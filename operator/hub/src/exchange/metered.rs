@@ -11,6 +11,7 @@ use http::{Method, StatusCode};
 use super::Caller;
 use super::reply::{Refusal, Replier, Whole};
 use crate::ledger::{Hold, LastCall};
+use crate::machine;
 use crate::observer::CallWatch;
 
 /// A call and what is known of its cost.
@@ -91,11 +92,14 @@ impl Caller<'_> {
             recorded.map_err(|error| Refusal::Passing(format!("cannot write the ledger: {error}")))?;
             watch.sends();
             let route = (Method::POST, &*self.call.path);
-            let response = match self
-                .network
-                .send(self.upstream, route, &self.call.headers, (body, quote.request.streams))
-                .await
-            {
+            let sent = if let Some(machine) = machine::simulated() {
+                machine.call(self.upstream, body).await
+            } else {
+                self.network
+                    .send(self.upstream, route, &self.call.headers, (body, quote.request.streams))
+                    .await
+            };
+            let response = match sent {
                 Ok(response) => response,
                 Err(failure) => {
                     if !failure.was_sent {

@@ -1,15 +1,15 @@
 //! What a ledger amounts to.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use agentflow_crds::flow::StopReason;
 use agentflow_crds::{Allowance, Budget, Spend};
 use agentflow_gateway::Caps;
 use agentflow_plan::{Account, Bound, Cap, Fit, NodeIx};
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::treasury::day_of;
+use crate::machine;
 
 /// A cap that lets no more calls go.
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ impl Shortage {
         why: &str,
         remedy: &str,
     ) -> Self {
-        let renews = budget.period().next(day_of(Timestamp::now()));
+        let renews = budget.period().next(day_of(machine::now()));
         let message = format!(
             "the namespace `{namespace}` has a budget of {budget}, {why}; it renews on {renews} at 00:00 UTC, and \
              `retry` continues the run then, or once the administrator has {remedy}"
@@ -55,7 +55,7 @@ pub(super) struct Books {
     /// The namespace's, as last seen.
     pub(super) shared: Account,
     pub(super) nodes: HashMap<NodeIx, NodeBooks>,
-    pub(super) open: HashMap<u64, OpenCall>,
+    pub(super) open: BTreeMap<u64, OpenCall>,
     pub(super) last_call: u64,
     /// What calls that reported no usage were charged, and why the last of them failed.
     pub(super) assumed: Spend,

@@ -12,6 +12,7 @@ use super::books::{LastCall, OpenCall, Scope, Shortage};
 use super::line::Event;
 use super::treasury::Share;
 use super::{Inner, Ledger, Payer};
+use crate::machine;
 
 /// A refusal stops the whole run, so smaller calls get this long to use what is left.
 const LAST_ORDERS: Duration = Duration::from_millis(250);
@@ -65,6 +66,7 @@ impl Ledger {
         let mut shared_changes =
             self.inner.lock().share.as_ref().map_or_else(|| self.follow(), Share::follow);
         loop {
+            machine::turn().await;
             let caps = caps()?;
             let gives_way = {
                 let inner = &mut *self.inner.lock();
@@ -114,6 +116,7 @@ impl Ledger {
                 tokio::time::sleep(LAST_ORDERS).await;
             } else {
                 tokio::select! {
+                    biased;
                     _ = changes.changed() => {}
                     Ok(()) = shared_changes.changed() => {}
                 }
@@ -138,7 +141,7 @@ impl Hold {
             inner.books.open.entry(call).and_modify(|open| open.is_recorded = true);
         }
         let ledger = self.ledger.clone();
-        tokio::task::spawn_blocking(move || ledger.sync()).await?
+        machine::blocking(move || ledger.sync()).await
     }
 
     /// The provider turned the call away, or never got it.

@@ -13,7 +13,6 @@ use std::sync::Arc;
 use agentflow_crds::{Allowance, Key, Origin, Spend, Usage};
 use agentflow_gateway::{Caps, model_of};
 use agentflow_plan::{Current, Graph, NodeIx};
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -27,8 +26,8 @@ use self::line::{Event, Line};
 pub use self::treasury::{Amount, BudgetStanding, SpendItem, SpendReport};
 use self::treasury::{Share, Spender};
 pub(crate) use self::treasury::{Treasury, model_name};
-use crate::RunId;
 use crate::journal::{self, Appender, Syncer};
+use crate::{RunId, machine};
 
 pub(crate) const LEDGER: &str = "ledger.jsonl";
 
@@ -55,7 +54,7 @@ struct Inner {
 impl Inner {
     fn write(&mut self, event: Event) -> io::Result<()> {
         let Some((file, _)) = &mut self.file else { return Err(self.closed()) };
-        let line = Line { at: Timestamp::now(), event };
+        let line = Line { at: machine::now(), event };
         match file.append(&line) {
             Ok(extent) => {
                 self.len = extent.end();

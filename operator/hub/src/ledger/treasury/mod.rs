@@ -15,7 +15,6 @@ use std::sync::Arc;
 use agentflow_crds::{Limits, Spend};
 use agentflow_plan::Graph;
 use agentflow_telemetry::Metrics;
-use jiff::Timestamp;
 use jiff::civil::Date;
 use parking_lot::Mutex;
 
@@ -27,7 +26,7 @@ pub(super) use self::share::Share;
 pub use self::tally::Amount;
 use self::tally::Tally;
 pub(crate) use self::tally::{day_of, model_name};
-use crate::{RunId, Runs, observer};
+use crate::{RunId, Runs, machine, observer};
 
 #[derive(Debug)]
 pub(crate) struct Treasury {
@@ -57,7 +56,7 @@ impl Purses {
 impl Treasury {
     /// It must come before any run is opened for calls or removed. It blocks.
     pub(crate) fn load(root: &Path, runs: &Runs) -> io::Result<Self> {
-        let today = day_of(Timestamp::now());
+        let today = day_of(machine::now());
         let (archive, sums) = Archive::load(root, runs, (oldest_kept(today), today))?;
         let mut purses = Purses::default();
         for (heading, amount) in sums {
@@ -105,7 +104,7 @@ impl Treasury {
     }
 
     pub(crate) fn report(&self, namespace: &str, since: Option<Date>) -> Result<SpendReport, String> {
-        let (purses, today) = (self.purses.lock(), day_of(Timestamp::now()));
+        let (purses, today) = (self.purses.lock(), day_of(machine::now()));
         if since.is_some_and(|since| since < oldest_kept(today)) {
             return Err(format!("spend is kept only since {}", oldest_kept(today)));
         }
@@ -116,7 +115,7 @@ impl Treasury {
     }
 
     pub(crate) fn show(&self, metrics: &Metrics) {
-        let today = day_of(Timestamp::now());
+        let today = day_of(machine::now());
         for (namespace, purse) in &self.purses.lock().by_namespace {
             let (purse, labels) = (purse.lock(), &[namespace.as_str()]);
             let mut shown = vec![(

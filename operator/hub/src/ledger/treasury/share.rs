@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use agentflow_crds::{Allowance, Spend};
 use agentflow_plan::{Account, Graph};
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -14,7 +13,7 @@ use super::archive::{Heading, Line as ArchiveLine, Spender};
 use super::purse::Purse;
 use super::tally::{Charge, Tally, day_of};
 use crate::ledger::line::Line;
-use crate::observer;
+use crate::{machine, observer};
 
 #[derive(Debug)]
 pub(crate) struct Share {
@@ -37,13 +36,13 @@ impl Share {
     }
 
     pub(crate) fn account(&self) -> Account {
-        self.purse.lock().account(day_of(Timestamp::now()))
+        self.purse.lock().account(day_of(machine::now()))
     }
 
     /// Holds for `call` what `decide` asks for. No other run comes between its look at the account and the hold.
     pub(crate) fn hold<T>(&mut self, call: u64, decide: impl FnOnce(Account) -> (T, Option<Spend>)) -> T {
         let mut purse = self.purse.lock();
-        let (decision, worst) = decide(purse.account(day_of(Timestamp::now())));
+        let (decision, worst) = decide(purse.account(day_of(machine::now())));
         if let Some(worst) = worst {
             purse.held.hold(worst);
             self.held.insert(call, worst);
@@ -84,7 +83,7 @@ impl Share {
 
     /// It names no amount, so that it changes no status twice.
     pub(crate) fn warning(&self) -> Option<String> {
-        let standing = self.purse.lock().standing(day_of(Timestamp::now())).filter(|it| it.low)?;
+        let standing = self.purse.lock().standing(day_of(machine::now())).filter(|it| it.low)?;
         Some(format!(
             "the namespace `{}` has spent 80% or more of its budget of {}, which renews on {} at 00:00 UTC",
             self.spender.namespace, standing.caps, standing.renews
