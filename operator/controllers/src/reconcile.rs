@@ -78,7 +78,11 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
         let object = self.objects.borrow_and_update().clone();
         self.object = object.clone();
         let request = briefly(move || Request::of(&object)).await;
-        self.request = if self.is_one_of_many { request.without_rerun() } else { request };
+        self.request = if self.is_one_of_many {
+            request.without_rerun().for_run(Some(self.latest.sequence))
+        } else {
+            request
+        };
     }
 
     pub(crate) fn is_deleted(&self) -> bool {
@@ -162,7 +166,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
 
     pub(crate) async fn open_latest(&self) -> io::Result<Option<Arc<Run>>> {
         let (runs, id) = (self.shared.runs.clone(), self.latest.clone());
-        briefly(move || (id.sequence > 0).then(|| runs.open(&id)).transpose()).await
+        briefly(move || (id.sequence > 0).then(|| runs.take_over(&id)).transpose()).await
     }
 
     async fn finish(&mut self, run: &Arc<Run>) -> anyhow::Result<()> {
@@ -199,7 +203,8 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
     /// What reopens an ended run: a request to retry, or a budget that was raised.
     fn continuation(&self, run: &Run) -> Option<Record> {
         let (state, request) = (run.state(), self.request.clone());
-        if !state.has_completed() && request.is_new(Control::Retry, &state.request) {
+        let is_asked = request.clone().for_run(Some(run.id.sequence)).is_new(Control::Retry, &state.request);
+        if !state.has_completed() && is_asked {
             return Some(Record::Retried { request, followers: true });
         }
         let budgets = Box::new(Budgets::of_object(&self.object));

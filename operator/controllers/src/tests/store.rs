@@ -77,6 +77,8 @@ impl Client {
             while objects.unheard.lock().is_empty() {
                 objects.changed.notified().await;
             }
+            // The controller gets to act on each change before it hears of the next.
+            tokio::task::yield_now().await;
             life.host.lag().await;
             let mut unheard = objects.unheard.lock();
             let change = unheard.pop_front().unwrap();

@@ -15,7 +15,7 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
         if id.sequence == 0 {
             return self.owner.without_run(Phase::Pending, Reason::Idle, "waiting for its trigger".into());
         }
-        let opened = briefly(move || runs.open(&id).map(|run| status::of_run(&run, &object))).await;
+        let opened = briefly(move || runs.take_over(&id).map(|run| status::of_run(&run, &object))).await;
         opened.unwrap_or_else(|error| {
             self.owner.without_run(Phase::Failed, Reason::StateLost, error.to_string())
         })
