@@ -46,6 +46,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             surroundings,
         ));
         let (mut employed, mut given_up) = (BTreeMap::new(), BTreeSet::new());
+        let named = self.status.names(run.id.to_string());
 
         let (mut inputs, mut events) = (vec![self.wish()], Vec::new());
         loop {
@@ -60,7 +61,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             if run.state().ended.is_some() {
                 return Ok(());
             }
-            self.staff(run, &mut employed, &mut news);
+            self.staff((run, &named), &mut employed, &mut news);
             let of_run = || (self.object.clone(), run.id.clone());
             let lookups = dispatcher.take_lookups().into_iter();
             news.extend(lookups.map(|lookup| reviewed::findings(self.shared.clone(), of_run(), lookup)));
@@ -113,7 +114,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
     /// Follows each worker that the journal has taken on, and removes each that it has let go.
     fn staff(
         &self,
-        run: &Arc<Run>,
+        (run, named): (&Arc<Run>, &status::Naming),
         employed: &mut BTreeMap<u32, AbortHandle>,
         news: &mut SelectAll<BoxStream<'static, Input>>,
     ) {
@@ -127,8 +128,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
                 let worker = WorkerId { run: run.id.clone(), number };
                 let order = Order { worker, run: run.clone(), owner: self.object.clone(), node };
                 let shared = self.shared.clone();
-                let started =
-                    self.status.names(run.id.to_string()).map(move |()| shared.launcher.employ(order));
+                let started = named.clone().map(move |()| shared.launcher.employ(order));
                 let (heard, following) = stream::abortable(started.flatten_stream());
                 news.push(heard.map(move |news| Input::Worker(number, news)).boxed());
                 following

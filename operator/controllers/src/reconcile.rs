@@ -235,7 +235,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
         let (runs, latest) = (self.shared.runs.clone(), self.latest.clone());
         self.shared.launcher.discard_workspaces(&self.object, Workspaces::All).await?;
         self.shared.outboxes.seal(self.object.uid()).await;
-        Ok(briefly(move || runs.remove(&latest).and_then(|()| runs.remove_findings(&latest))).await?)
+        Ok(briefly(move || runs.remove(&latest)).await?)
     }
 }
 

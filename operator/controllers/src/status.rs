@@ -7,6 +7,8 @@ use agentflow_crds::{
     Condition, ConditionType, Key, Kind, Phase, Reason, Request, Resource, Status, Time, TriggerStatus,
 };
 use agentflow_hub::{Run, machine};
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
 use jiff::Timestamp;
 use tokio::sync::watch;
 
@@ -135,6 +137,9 @@ pub(crate) fn complete(
     status
 }
 
+/// Those who wait for it go on in the order in which they came.
+pub(crate) type Naming = Shared<BoxFuture<'static, ()>>;
+
 /// Holds an object's newest status, and has a task write it.
 pub(crate) struct Publisher {
     newest: watch::Sender<Status>,
@@ -160,9 +165,9 @@ impl Publisher {
     }
 
     /// Waits until the store names `run`. Before that, the loss of its journal would go unnoticed.
-    pub(crate) fn names(&self, run: String) -> impl Future<Output = ()> + use<> {
+    pub(crate) fn names(&self, run: String) -> Naming {
         let mut written = self.written_run.clone();
-        async move { _ = written.wait_for(|written| written.as_ref() == Some(&run)).await }
+        async move { _ = written.wait_for(|written| written.as_ref() == Some(&run)).await }.boxed().shared()
     }
 
     /// For the outbox, which alone sets `deliveries`.

@@ -38,6 +38,7 @@ impl Dial for Phone {
                 _ = tokio::io::copy_bidirectional(&mut theirs, &mut hub) => {}
                 _ = cut_off.wait_for(|workers| workers.contains(&worker)) => {}
             }
+            drop(hub);
         });
         Ok(Some(ours))
     }

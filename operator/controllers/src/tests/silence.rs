@@ -22,6 +22,7 @@ async fn cut_off_at_work(world: &World) {
         sleep(Duration::from_millis(10)).await;
     }
     world.pods.cut_off.send_replace([1].into());
+    world.pods.cut_off.closed().await;
 }
 
 /// Lets time pass at once, and returns why the run is stalled by then.
