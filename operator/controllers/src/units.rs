@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use agentflow_crds::{Kind, ObjectMeta, Resource, Settings, Spend, Status, Templated, Unit, UnitSpec};
 use agentflow_hub::{Run, RunId};
-use agentflow_plan::{NodeIx, NodeStatus};
+use agentflow_plan::{NodeIx, NodeStatus, Role};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
@@ -102,7 +102,8 @@ impl Units {
             spec: UnitSpec {
                 id: Some(self.run.graph.id(node).into()),
                 settings: Settings {
-                    agent: Some(Templated::Value(task.agent)),
+                    agent: Some(Templated::Value(task.agent))
+                        .filter(|_| self.run.graph.role(node) != Role::Lister),
                     model: task.model.clone(),
                     ..Settings::default()
                 },

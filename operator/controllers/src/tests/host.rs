@@ -163,6 +163,11 @@ impl Host {
         }
     }
 
+    /// Has the controller crash at the latest after so many more `writes`.
+    pub(super) fn crash_within(&self, writes: usize) {
+        self.power.lock().on.iter_mut().for_each(|(left, _)| *left = writes.min(*left));
+    }
+
     /// Between two controllers, loses what was not synced.
     pub(super) fn cut_power(&self) {
         let lucky = self.disk.lock().cut_power(self.dir.path(), &mut self.random.lock());

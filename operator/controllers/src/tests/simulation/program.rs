@@ -26,7 +26,9 @@ pub(super) enum Step {
 
 /// An attempt that gets through all of its steps has succeeded.
 pub(super) fn steps(host: &Host, launch: &Launch) -> VecDeque<Step> {
-    let millis = if host.one_in(40) { 65_000 } else { host.draw(..12).pow(3) };
+    // From a trigger's first tick on, many last until its second.
+    let odds = if host.elapsed().as_secs() == 10 { 3 } else { 50 };
+    let millis = if host.one_in(odds) { 65_000 } else { host.draw(..12).pow(3) };
     let (mut steps, is_script) =
         (vec![Step::Work(Duration::from_millis(millis))], launch.task.agent == Agent::Shell);
     match &launch.member {

@@ -7,7 +7,7 @@ use agentflow_crds::Key;
 use agentflow_hub::RunId;
 use futures::future::join_all;
 use serde_json::{Value, json};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::work::{Work, cap, furniture};
 use crate::Change;
@@ -98,8 +98,14 @@ impl<'a> Owner<'a> {
         self.change(wish, |it| it["metadata"]["annotations"][annotation] = value.into());
     }
 
+    /// Often only until the next status, which is when things are in flux.
     async fn pause(&self) {
-        sleep(Duration::from_millis(self.host.draw(..20).pow(3))).await;
+        let pause = Duration::from_millis(self.host.draw(..20).pow(3));
+        if self.host.one_in(3) {
+            _ = timeout(pause, self.objects.changed.notified()).await;
+        } else {
+            sleep(pause).await;
+        }
     }
 
     async fn steer(&self) {
@@ -107,8 +113,11 @@ impl<'a> Owner<'a> {
         if !self.manifest.borrow()["spec"]["trigger"].is_null() {
             sleep(Duration::from_secs([0, 9, 69][usize::try_from(host.draw(..3)).unwrap()])).await;
         }
-        for turn in 0..host.draw(..5) {
+        for turn in 0..host.draw(..7) {
             self.pause().await;
+            if host.one_in(6) {
+                host.crash_within(host.draw(..12).try_into().unwrap());
+            }
             let control =
                 |wish, name: &str| self.annotate(wish, &format!("agentflow.dev/{name}"), turn.to_string());
             match host.draw(..16) {

@@ -200,9 +200,22 @@ impl Worker {
     fn start(&mut self, launch: Box<Launch>, prompt: String) {
         let (id, steps) = (launch.id.clone(), program::steps(&self.host, &launch));
         let (is_agent, waits_for) = (launch.task.agent != Agent::Shell, Wait::Time(Instant::now()));
+        self.claim_anothers();
         self.note(Deed::Started(launch, prompt));
         self.held.push(Attempt { id, is_agent, steps, waits_for, deadline: None });
         self.go_on(self.held.len() - 1);
+    }
+
+    /// Says that what another worker was last given has succeeded.
+    fn claim_anothers(&mut self) {
+        let (run, history) = (self.id.run.to_string(), self.host.history.lock());
+        let claim = history.iter().rev().find_map(|(_, seen)| match seen {
+            Seen::Worker(of, worker, Deed::Started(launch, _)) if *of == run && *worker != self.id.number => {
+                Some(ToHub::Finished(launch.id.clone(), Outcome::default()).into())
+            }
+            _ => None,
+        });
+        self.outbox.extend(claim);
     }
 
     fn take_reply(&mut self, number: u64, reply: &Reply, text: String) {
@@ -272,6 +285,7 @@ impl Worker {
         let outcome = Outcome {
             output: Some(OutputRange { stream, bytes: output.len() as u64, blank: false }),
             spend: Some(Spend::NONE),
+            edited: failure.is_none() && self.host.one_in(10),
             ..failure.map(|reason| Outcome::failed(reason, "it has failed")).unwrap_or_default()
         };
         let part = |stream, offset: usize, text: &str| Frame {

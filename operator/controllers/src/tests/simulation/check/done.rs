@@ -53,7 +53,7 @@ fn end_is_true(object: &Object<'_>, run: &Run<'_>, at: usize, end: &Value) -> Re
                 object.wished(at, |it| matches!(it, Wish::Stop | Wish::Delete | Wish::Edit(_) | Wish::Rerun));
             ensure!(stops > 0, "nobody has stopped it");
         }
-        ("Failed", "WorkerUnavailable") => {
+        ("Failed", "WorkerUnavailable" | "WorkspaceLost") => {
             ensure!(before().any(|it| it["event"] == "retired"), "it has lost no worker");
         }
         ("Failed", _) => {

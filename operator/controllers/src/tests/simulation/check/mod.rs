@@ -21,7 +21,7 @@ use crate::tests::history::Seen;
 /// What a thousand seeds must come to, or they prove less than they seem to: records, reasons and ends.
 pub(super) const SITUATIONS: &str = "queued retired omitted listed called cancelled stopped budgeted exhausted \
     retried reserved settled starved Lost Rejected Timeout LaunchFailed Unauthorized Completed Failed Cancelled \
-    Incomplete Superseded MissingReference StorageFailed Suspended WorkerUnavailable goals_met ceiling \
+    Incomplete Superseded MissingReference StorageFailed Suspended WorkerUnavailable WorkspaceLost goals_met ceiling \
     dispatched lead_lost";
 
 type Promise = fn(&Object<'_>, &Run<'_>) -> anyhow::Result<()>;
