@@ -11,7 +11,7 @@ use agentflow_hub::{Ending, Record, Run, Writer};
 use agentflow_plan::Graph;
 
 use crate::reconcile::Reconciler;
-use crate::{Launcher, Store, briefly, drive, in_parts};
+use crate::{Launcher, Store, briefly, in_parts};
 
 /// The first node that names a `shared` machine.
 struct Sharer {
@@ -70,7 +70,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
         let (Some(fault), run) = (fault.filter(|it| !said.contains(it)), run.clone()) else { return Ok(()) };
         briefly(move || {
             let mut writer = Writer::new(run)?;
-            writer.record(Record::Unended { fault }, drive::now())?;
+            writer.record(Record::Unended { fault }, agentflow_hub::machine::now())?;
             writer.commit().map(drop)
         })
         .await

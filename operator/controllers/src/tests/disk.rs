@@ -14,9 +14,10 @@ pub(super) struct Disk(HashMap<u64, u64>);
 pub(super) fn files_below(dir: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-        if entry.file_type().unwrap().is_dir() {
+        let kind = entry.file_type().unwrap();
+        if kind.is_dir() {
             files.extend(files_below(&entry.path()));
-        } else {
+        } else if kind.is_file() {
             files.push(entry.path());
         }
     }

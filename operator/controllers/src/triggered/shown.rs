@@ -30,6 +30,8 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
         };
         let obstacle =
             self.obstacle.as_ref().map(|(Obstacle::Invalid(it) | Obstacle::Missing(it))| it.clone());
+        // Its runs cannot do without what this one waits for.
+        let missing = Some(self.newest.borrow()).filter(|it| it.reason == Some(Reason::MissingReference));
         TriggerStatus {
             active: count(&[Stage::Live, Stage::Ended]),
             queued: self.agenda.queued() + count(&[Stage::Starting]),
@@ -37,7 +39,10 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
             next_tick: self.next_tick().filter(|_| self.ready_since.is_some()).map(time),
             webhook,
             last_skip: self.agenda.last_skip.clone(),
-            fault: obstacle.or(closed).or_else(|| self.faults.values().next().cloned()),
+            fault: obstacle
+                .or(closed)
+                .or_else(|| self.faults.values().next().cloned())
+                .or_else(|| missing?.message.clone()),
         }
     }
 

@@ -57,6 +57,7 @@ fn a_failure_is_excused_only_if_every_way_on_allows_it() {
             let found = played(json!({"fail_fast": fail_fast, "nodes": nodes}));
             assert_eq!(found, (format!("comp comp fail {statuses}"), Some(phase)), "{nodes:?}");
         }
+        assert_eq!(played(json!({"fail_fast": true, "nodes": nodes})).1, Some(phase), "{nodes:?}");
     }
 }
 

@@ -45,7 +45,9 @@ impl Progress {
     }
 
     pub(super) fn lift_halt(&mut self) {
-        if self.graph.spec().fail_fast == Some(true) && self.faults().next().is_some() {
+        // A node that is still short of dependencies halts the run again by itself.
+        let has_failed = self.faults().any(|node| self.status(node) == NodeStatus::Failed);
+        if self.graph.spec().fail_fast == Some(true) && has_failed {
             self.halt_for(Some(Halt::FailFast));
         } else {
             self.halt_for(None);

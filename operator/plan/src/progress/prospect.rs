@@ -47,7 +47,10 @@ impl Progress {
         let is_halted = self.halt.is_some_and(|halt| !(runs_always && halt == Halt::FailFast));
         let is_blocked = obstacles.absent > 0
             || obstacles.failed > 0 && (tolerant.is_some() || !self.graph.is_in_cycle(node));
-        if is_halted || self.graph.spares(node) || is_blocked && tolerant.is_none() {
+        if self.halt == Some(Halt::FailFast) && self.nodes[node.index()].skip == Some(Skip::Short) {
+            // It may be the very fault that has halted the run.
+            return Err(Skip::Short);
+        } else if is_halted || self.graph.spares(node) || is_blocked && tolerant.is_none() {
             return Err(Skip::Blocked);
         } else if obstacles.unsettled > 0 {
             return Ok(NodeStatus::Pending);

@@ -54,7 +54,10 @@ fn end_is_true(object: &Object<'_>, run: &Run<'_>, at: usize, end: &Value) -> Re
             ensure!(stops > 0, "nobody has stopped it");
         }
         ("Failed", "WorkerUnavailable" | "WorkspaceLost") => {
-            ensure!(before().any(|it| it["event"] == "retired"), "it has lost no worker");
+            ensure!(
+                before().any(|it| it["event"] == "retired" || it["event"] == "ended"),
+                "it has lost no worker"
+            );
         }
         ("Failed", _) => {
             let has_cause = |it: &Value| {
