@@ -4,13 +4,16 @@ use std::io;
 
 use agentflow_crds::Approval;
 use agentflow_plan::{NodeIx, Role};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{HUB, Run, Running};
 
 /// A longer question is cut.
 const QUESTION_BYTES: u64 = 1 << 20;
+
+/// How long a fan-out waits for another run's findings.
+const LISTER_PATIENCE: SignedDuration = SignedDuration::from_hours(24);
 
 /// A gate that waits for an answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,7 +66,15 @@ impl Run {
 
     /// When a running attempt has had its `timeoutSeconds`.
     pub fn timeout_of(&self, node: NodeIx, running: &Running) -> Timestamp {
-        let timeout = jiff::SignedDuration::from_secs(self.graph.task(node).timeout_seconds.into());
-        running.since.saturating_add(timeout).unwrap_or(Timestamp::MAX)
+        let timeout = match self.graph.role(node) {
+            Role::Lister => LISTER_PATIENCE,
+            _ => SignedDuration::from_secs(self.graph.task(node).timeout_seconds.into()),
+        };
+        running
+            .since
+            .checked_add(timeout)
+            .ok()
+            .and_then(|due| self.state().put_off(node, due))
+            .unwrap_or(Timestamp::MAX)
     }
 }

@@ -33,6 +33,10 @@ pub enum Record {
     Queued,
     /// Its turn has come.
     Admitted,
+    /// `suspend` holds a run that has calls, and their time stands still.
+    Suspended,
+    /// It no longer does.
+    Resumed,
     /// A worker is about to be started, for any node or for the next attempt of `node` alone.
     Hired {
         worker: u32,

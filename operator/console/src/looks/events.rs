@@ -164,6 +164,8 @@ fn describe(record: &Record) -> String {
         Record::Created { origin, .. } => format!("The run began, by {}", origin.cause),
         Record::Queued => "The run waits for its turn".into(),
         Record::Admitted => "The run's turn has come".into(),
+        Record::Suspended => "The run is suspended".into(),
+        Record::Resumed => "The run is resumed".into(),
         Record::Hired { worker, .. } => format!("Worker {worker} is being started"),
         Record::Joined { worker, .. } => format!("Worker {worker} is there"),
         Record::Retired { worker, cause } => format!("Worker {worker} is gone: {cause}"),

@@ -10,6 +10,15 @@ use agentflow_plan::{Graft, MAX_VALUE_BYTES, NodeIx, NodeStatus};
 use super::{Dispatcher, ending};
 
 impl Dispatcher {
+    /// A call cannot get on while nothing is launched, so that time does not count toward its timeout.
+    pub(super) fn hold_calls(&mut self, is_suspended: bool) -> io::Result<()> {
+        let is_new = is_suspended != self.run().state().suspended_at.is_some();
+        if !is_new || self.run().graph.spec().calls().next().is_none() {
+            return Ok(());
+        }
+        self.writer.record(if is_suspended { Record::Suspended } else { Record::Resumed }, self.now)
+    }
+
     pub(super) fn tend_call(&mut self, node: NodeIx, is_late: bool) -> io::Result<()> {
         let run = self.writer.run().clone();
         let (has_called, is_cancelling) = {

@@ -19,7 +19,7 @@ pub(super) enum Asked {
 }
 
 impl Dispatcher {
-    pub(super) fn tend_lister(&mut self, node: NodeIx) -> io::Result<()> {
+    pub(super) fn tend_lister(&mut self, node: NodeIx, is_late: bool) -> io::Result<()> {
         let run = self.writer.run().clone();
         let is_asked = self.asked.get(&node).is_some_and(|asked| match asked {
             Asked::Worker(worker) => self.links.get(worker).is_some_and(|link| link.downlink.is_open()),
@@ -33,6 +33,9 @@ impl Dispatcher {
             return Ok(());
         };
         let asked = match &fanout.items {
+            _ if let Some(Asked::Store(Some(from))) = self.asked.get(&node).filter(|_| is_late) => Err(
+                format!("the run of `{}` has not ended in a day; `retry` waits again", from.escape_debug()),
+            ),
             _ if is_asked => Ok(()),
             Some(expression) => return self.take_list(&id, run.scope(node).list(expression)),
             None => self.ask_for_list(node, &id, fanout),

@@ -270,6 +270,7 @@ impl Dispatcher {
             }
         }
         self.take_budgets(&wish)?;
+        self.hold_calls(wish.suspended)?;
         self.wish = wish;
         Ok(())
     }

@@ -79,7 +79,7 @@ impl Dispatcher {
                 .finish(node, Outcome::failed(Reason::Stopped, "was given up, as another node has failed")),
             Role::Gate => self.tend_gate(node, running.attempt, is_late),
             Role::Call => self.tend_call(node, is_late),
-            Role::Lister => self.tend_lister(node),
+            Role::Lister => self.tend_lister(node, is_late),
             Role::Work | Role::Periodic => Ok(()),
         }
     }

@@ -47,6 +47,8 @@ pub(super) struct Host {
     dir: TempDir,
     disk: Mutex<Disk>,
     began: Instant,
+    /// Time that has passed between two controllers, beyond what tokio has seen.
+    pub(super) skipped: Mutex<Duration>,
     power: Mutex<Power>,
     crashed: Notify,
     turns: Mutex<Turns>,
@@ -102,6 +104,7 @@ impl Host {
             dir: tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap(),
             disk: Mutex::default(),
             began: Instant::now(),
+            skipped: Mutex::default(),
             power: Mutex::default(),
             crashed: Notify::new(),
             turns: Mutex::default(),
@@ -259,7 +262,7 @@ impl Host {
 
 impl Simulated for Host {
     fn now(&self) -> Timestamp {
-        EPOCH + self.elapsed()
+        EPOCH + self.elapsed() + *self.skipped.lock()
     }
 
     fn turn(self: Arc<Self>) -> BoxFuture<'static, ()> {

@@ -10,4 +10,5 @@ mod rounds;
 mod silence;
 mod simulation;
 mod store;
+mod waits;
 mod world;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agentflow_crds::{GitQuestion, GitSource, Limits, Problem, Resource, Status};
+use agentflow_crds::{GitQuestion, GitSource, Key, Kind, Limits, Problem, Resource, Status};
 use agentflow_hub::{Run, RunId, Runs, machine};
 use agentflow_plan::Graph;
 use futures::stream::BoxStream;
@@ -56,6 +56,13 @@ impl World {
         }
         let host = Host::new(fastrand::Rng::with_seed(0), Trouble::default());
         Arc::new(Self { pods: Pods::default(), host, dismissed: watch::Sender::default(), objects, dir })
+    }
+
+    pub(super) fn suspend(&self, is_suspended: bool) {
+        let key = Key { kind: Kind::Pipeline, namespace: "default".into(), name: "uid".into() };
+        let mut manifest = json!(self.objects.get(&key));
+        manifest["spec"]["suspend"] = is_suspended.into();
+        self.objects.apply(&manifest);
     }
 
     /// A file in the nodes' directory.

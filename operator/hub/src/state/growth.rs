@@ -6,6 +6,7 @@ use std::io;
 use agentflow_crds::{InputValues, Problem};
 use agentflow_optimizer::{Event, Rounds};
 use agentflow_plan::{Graph, NodeIx};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::State;
@@ -17,6 +18,8 @@ pub(super) struct Call {
     inputs: InputValues,
     /// Whether a periodic node wants it to begin afresh.
     pub(super) is_void: bool,
+    /// How long `suspend` has held it.
+    held_for: SignedDuration,
 }
 
 /// `problems` as one error.
@@ -59,6 +62,17 @@ impl State {
         self.calls.get(&node).is_some_and(|call| call.attempt == self.progress.attempts(node))
     }
 
+    pub(super) fn resume_calls(&mut self, at: Timestamp) {
+        let held_for = at.duration_since(self.suspended_at.take().unwrap_or(at));
+        self.calls.values_mut().for_each(|call| call.held_for += held_for);
+    }
+
+    /// What `suspend` makes of the time at which a node's running attempt is `due`. Only a call's is put off.
+    pub(crate) fn put_off(&self, node: NodeIx, due: Timestamp) -> Option<Timestamp> {
+        let Some(call) = self.calls.get(&node).filter(|_| self.has_called(node)) else { return Some(due) };
+        due.checked_add(call.held_for).ok().filter(|due| self.suspended_at.is_none_or(|at| *due <= at))
+    }
+
     /// Whether a call with these `inputs` is the very work that the node's last one left unfinished.
     pub fn may_resume(&self, graph: &Graph, node: NodeIx, inputs: &InputValues) -> bool {
         let last = self.latest[node.index()];
@@ -96,7 +110,7 @@ impl State {
                 .map_err(refusal)?;
             self.grow();
         }
-        self.calls.insert(node, Call { attempt, inputs, is_void: false });
+        self.calls.insert(node, Call { attempt, inputs, is_void: false, held_for: SignedDuration::ZERO });
         Ok(())
     }
 

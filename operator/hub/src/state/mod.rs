@@ -48,6 +48,8 @@ pub struct State {
     pub pass: (Timestamp, usize),
     /// Whether it waits for its turn. That time is no part of the pass, which begins anew after it.
     pub is_queued: bool,
+    /// Since when `suspend` holds its calls.
+    pub suspended_at: Option<Timestamp>,
     /// How and when it ended.
     pub ended: Option<(Ending, Timestamp)>,
     /// The most urgent stop that was asked for.
@@ -144,6 +146,7 @@ impl State {
             started_at: at,
             pass: (at, 0),
             is_queued: false,
+            suspended_at: None,
             ended: None,
             stop: None,
             budgets: graph
@@ -219,6 +222,8 @@ impl State {
             Record::Created { .. } => return Err(io::Error::other("the run is created twice")),
             Record::Queued => self.stop_clock(at, true),
             Record::Admitted => (self.pass.0, self.is_queued) = (at, false),
+            Record::Suspended => self.suspended_at = Some(at),
+            Record::Resumed => self.resume_calls(at),
             Record::Hired { worker, node } => {
                 self.hired = self.hired.max(worker);
                 self.workers.insert(
