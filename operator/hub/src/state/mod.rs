@@ -44,6 +44,8 @@ pub struct State {
     pub request: Request,
     /// When it was created.
     pub started_at: Timestamp,
+    /// The time on its journal's last line.
+    pub last_line_at: Timestamp,
     /// When it was created or last retried, and how many attempts had ended by then.
     pub pass: (Timestamp, usize),
     /// Whether it waits for its turn. That time is no part of the pass, which begins anew after it.
@@ -144,6 +146,7 @@ impl State {
             filed: graph.files_findings().then(|| Evidence::of_pipeline().into()),
             request,
             started_at: at,
+            last_line_at: at,
             pass: (at, 0),
             is_queued: false,
             suspended_at: None,
@@ -218,6 +221,7 @@ impl State {
         extent: Extent,
     ) -> io::Result<()> {
         let find = |id: &str| find(graph, id);
+        self.last_line_at = at;
         match record {
             Record::Created { .. } => return Err(io::Error::other("the run is created twice")),
             Record::Queued => self.stop_clock(at, true),
