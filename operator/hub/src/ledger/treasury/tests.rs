@@ -65,7 +65,7 @@ impl Crashed {
         let store = Self(tempfile::tempdir().unwrap());
         let line = |event: &Value| {
             let mut line = event.clone();
-            (line["at"], line["node"], line["attempt"]) = (json!(Timestamp::now()), json!("a"), json!(1));
+            (line["at"], line["node"], line["attempt"]) = (json!(machine::now()), json!("a"), json!(1));
             format!("{line}\n")
         };
         fs::create_dir_all(store.ledger().parent().unwrap()).unwrap();
@@ -84,7 +84,7 @@ impl Crashed {
     }
 
     fn total(&self) -> Amount {
-        let since = oldest_kept(day_of(Timestamp::now()));
+        let since = oldest_kept(day_of(machine::now()));
         self.load().unwrap().report("team", Some(since)).unwrap().total
     }
 }
