@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{join_all, select_all};
 use tempfile::TempDir;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
 
@@ -103,9 +103,17 @@ impl Machine {
 
     /// It has `patience` to finish its writes. Failing that, the hypervisor has `grace` to exit, unless `at_once` comes true.
     pub(super) async fn stop(self, patience: Duration, grace: Duration, at_once: impl Future<Output = bool>) {
-        if let Some(mut hypervisor) = self.hypervisor {
+        let Self { mut hypervisor, servers, stream } = self;
+        if let Some(hypervisor) = &mut hypervisor {
             let wind_down = async {
-                if !matches!(timeout(patience, hang_up(self.stream)).await, Ok(Ok(()))) {
+                let finish = async {
+                    // Before version 53, the hypervisor answers our hang-up itself. The machine then powers off.
+                    if !hang_up(stream).await? {
+                        hypervisor.ended().await;
+                    }
+                    io::Result::Ok(())
+                };
+                if !matches!(timeout(patience, finish).await, Ok(Ok(()))) {
                     hypervisor.ask_to_exit(grace).await;
                 }
             };
@@ -113,17 +121,20 @@ impl Machine {
                 () = wind_down => {}
                 true = at_once => {}
             }
-            hypervisor.end().await;
         }
-        join_all(self.servers.into_iter().map(Program::end)).await;
+        join_all(hypervisor.into_iter().chain(servers).map(Program::end)).await;
     }
 }
 
-/// Returns when the first process has hung up too, after which the machine holds nothing of worth.
-async fn hang_up(stream: Option<std::os::unix::net::UnixStream>) -> io::Result<()> {
+/// Waits for the other end to hang up too. Returns whether the machine then holds nothing of worth.
+async fn hang_up(stream: Option<std::os::unix::net::UnixStream>) -> io::Result<bool> {
     let mut stream = UnixStream::from_std(stream.ok_or(io::ErrorKind::NotConnected)?)?;
     stream.shutdown().await?;
-    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)
+    let (mut rest, mut last) = (Vec::with_capacity(4096), None);
+    while stream.read_buf(&mut rest).await? > 0 {
+        last = rest.drain(..).next_back();
+    }
+    Ok(last == Some(protocol::SYNCED))
 }
 
 pub(super) fn private_dir(parent: &Path) -> io::Result<TempDir> {
@@ -162,4 +173,21 @@ fn write_initramfs(file: File, program: &Path, modules: Option<&Path>) -> io::Re
     modules
         .map_or(Ok(()), |it| io::copy(&mut File::open(it)?, &mut file).map(drop))
         .cannot("copy `initramfs`")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_end_of_its_stream_alone_does_not_say_that_a_machine_has_finished_its_writes() {
+        for (last, is_synced) in [(b'}', false), (protocol::SYNCED, true)] {
+            let (ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+            ours.set_nonblocking(true).unwrap();
+            { theirs }.write_all(&[b'{', last]).unwrap();
+            assert_eq!(hang_up(Some(ours)).await.unwrap(), is_synced);
+        }
+    }
 }
