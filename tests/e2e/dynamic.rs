@@ -1,12 +1,13 @@
 //! What run-time fan-outs, conditions, gates, calls and periodic nodes do with bad input, stops and crashes.
 
 use std::fs;
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
 use crate::conformance::dynamic::asking;
 use crate::conformance::pipeline;
-use crate::support::{Feed, Lab, assert_has, eventually, gate, kill, plain};
+use crate::support::{Done, Feed, Lab, assert_has, eventually, gate, kill, plain};
 
 fn apply_with(lab: &Lab, callees: &[(&str, Value)], spec: Value) {
     let callees =
@@ -180,13 +181,13 @@ fn logs_follow_a_called_node_from_before_its_call() {
     outer["dependsOn"] = json!(["first"]);
     let callees = [("inner", inner), ("middle", json!([call("deep", "inner")]))];
     apply_with(&lab, &callees, json!({"nodes": [{"id": "first", "prompt": gate("go")}, outer]}));
-    let follow = |node: &str| Feed::of(lab.verb_command(&format!("logs test {node} -f")));
-    let (found, misspelt) = (follow("outer#1.deep#1.each"), follow("outer#1.depe"));
+    let found = Feed::of(lab.verb_command("logs test outer#1.deep#1.each -f"));
+    let misspelt = lab.verb_command("logs test outer#1.depe -f").stderr(Stdio::piped()).spawn().unwrap();
     lab.try_verb("logs test outer#1.deep#1.each").expect(2).says(&["there is no node"]);
     lab.try_verb("logs test first#1.each -f").expect(2).says(&["there is no node"]);
     lab.write("go", "");
     assert_eq!(found.collect::<Vec<_>>(), ["only"]);
-    assert!(!misspelt.succeeds());
+    Done::from(misspelt.wait_with_output().unwrap()).expect(2).says(&["there is no node"]);
 }
 
 #[test]
