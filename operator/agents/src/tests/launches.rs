@@ -122,3 +122,12 @@ fn what_cannot_be_honoured_is_refused_without_showing_secrets() {
         assert!(message.contains(expected) && !message.contains("secret"), "{message}");
     }
 }
+
+#[test]
+fn claude_code_waits_for_the_gateway_as_long_as_its_attempt_lasts() {
+    let launch = launched(&json!({"agent": "claude", "auth": "api_key", "timeoutSeconds": 900}));
+    for (name, value) in [("CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS", "900000"), ("API_FORCE_IDLE_TIMEOUT", "0")]
+    {
+        assert!(launch.env.contains(&(name.into(), Some(value.into()))), "{name}");
+    }
+}
