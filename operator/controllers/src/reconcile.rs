@@ -4,8 +4,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use agentflow_crds::{Budgets, Control, Phase, Reason, Request, Resource, Status};
-use agentflow_hub::{Record, Run, RunId, Writer};
-use jiff::Timestamp;
+use agentflow_hub::{Record, Run, RunId, Writer, machine};
 use tokio::sync::{mpsc, watch};
 
 use crate::status::{self, Publisher};
@@ -167,7 +166,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
 
     pub(crate) async fn open_latest(&self) -> io::Result<Option<Arc<Run>>> {
         let (runs, id) = (self.shared.runs.clone(), self.latest.clone());
-        briefly(move || (id.sequence > 0).then(|| runs.open(&id)).transpose()).await
+        briefly(move || (id.sequence > 0).then(|| runs.take_over(&id)).transpose()).await
     }
 
     async fn finish(&mut self, run: &Arc<Run>) -> anyhow::Result<()> {
@@ -199,7 +198,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
     /// Reopens an ended run if something asks for that, and says whether it has.
     pub(crate) async fn continue_if_asked(&self, run: &Arc<Run>) -> io::Result<bool> {
         let (Some(record), run) = (self.continuation(run), run.clone()) else { return Ok(false) };
-        briefly(move || Writer::new(run)?.record(record, Timestamp::now()).map(|()| true)).await
+        briefly(move || Writer::new(run)?.record(record, machine::now()).map(|()| true)).await
     }
 
     /// What reopens an ended run: a request to retry, or a budget that was raised.
@@ -237,7 +236,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
         let (runs, latest) = (self.shared.runs.clone(), self.latest.clone());
         self.shared.launcher.discard_workspaces(&self.object, Workspaces::All).await?;
         self.shared.outboxes.seal(self.object.uid()).await;
-        Ok(briefly(move || runs.remove(&latest).and_then(|()| runs.remove_findings(&latest))).await?)
+        Ok(briefly(move || runs.remove(&latest)).await?)
     }
 }
 

@@ -6,7 +6,9 @@ use std::time::Duration;
 use agentflow_crds::{
     Condition, ConditionType, Key, Kind, Phase, Reason, Request, Resource, Status, Time, TriggerStatus,
 };
-use agentflow_hub::Run;
+use agentflow_hub::{Run, machine};
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
 use jiff::Timestamp;
 use tokio::sync::watch;
 
@@ -69,7 +71,7 @@ pub fn unreadable(stub: &Resource, message: String) -> Status {
         request: Some(Request::of(stub).token()),
         ..Status::default()
     };
-    complete(status, stub.meta().generation, &earlier.conditions, Timestamp::now())
+    complete(status, stub.meta().generation, &earlier.conditions, machine::now())
 }
 
 fn shorten(message: &mut Option<String>) {
@@ -135,6 +137,9 @@ pub(crate) fn complete(
     status
 }
 
+/// Those who wait for it go on in the order in which they came.
+pub(crate) type Naming = Shared<BoxFuture<'static, ()>>;
+
 /// Holds an object's newest status, and has a task write it.
 pub(crate) struct Publisher {
     newest: watch::Sender<Status>,
@@ -160,9 +165,9 @@ impl Publisher {
     }
 
     /// Waits until the store names `run`. Before that, the loss of its journal would go unnoticed.
-    pub(crate) fn names(&self, run: String) -> impl Future<Output = ()> + use<> {
+    pub(crate) fn names(&self, run: String) -> Naming {
         let mut written = self.written_run.clone();
-        async move { _ = written.wait_for(|written| written.as_ref() == Some(&run)).await }
+        async move { _ = written.wait_for(|written| written.as_ref() == Some(&run)).await }.boxed().shared()
     }
 
     /// For the outbox, which alone sets `deliveries`.
@@ -178,7 +183,7 @@ impl Publisher {
     pub(crate) fn set(&self, object: &Resource, status: Status) {
         self.newest.send_if_modified(|current| {
             let status = Status { deliveries: current.deliveries.clone(), ..status };
-            let status = complete(status, object.meta().generation, &current.conditions, Timestamp::now());
+            let status = complete(status, object.meta().generation, &current.conditions, machine::now());
             std::mem::replace(current, status) != *current
         });
     }

@@ -13,6 +13,7 @@ use http::{Method, StatusCode};
 use super::Caller;
 use super::reply::{Refusal, Replier, Whole};
 use crate::ledger::{Hold, LastCall};
+use crate::machine;
 use crate::observer::CallWatch;
 
 /// A call and what is known of its cost.
@@ -98,11 +99,12 @@ impl Caller<'_> {
             recorded.map_err(|error| Refusal::Passing(format!("cannot write the ledger: {error}")))?;
             watch.sends();
             let route = (Method::POST, &*self.call.path);
-            let response = match self
-                .network
-                .send(self.upstream, route, &headers, (body, quote.request.streams))
-                .await
-            {
+            let sent = if let Some(machine) = machine::simulated() {
+                machine.call(self.upstream, body).await
+            } else {
+                self.network.send(self.upstream, route, &headers, (body, quote.request.streams)).await
+            };
+            let response = match sent {
                 Ok(response) => response,
                 Err(failure) => {
                     if !failure.was_sent {
