@@ -63,8 +63,8 @@ async fn serve(port: u32) -> io::Result<()> {
     // For process 1, this group stands for every other process.
     _ = kill_process_group(Pid::INIT, Signal::KILL);
     rustix::fs::sync();
-    // This tells the worker that every write has reached the host, so that it can end the machine at once.
-    drop(stream);
+    // The worker can then end the machine at once.
+    _ = rustix::io::write(stream, &[protocol::SYNCED]);
     Ok(())
 }
 
