@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use agentflow_crds::flow::OperatorMessage;
 use agentflow_crds::{Approval, Budgets, Status};
+use agentflow_hub::machine::now;
 use agentflow_hub::{Run, Worker, WorkerId, Writer};
 use agentflow_link::FILES_DIR;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
 use futures::{FutureExt, StreamExt};
-use jiff::Timestamp;
 
 use crate::dispatch::{Dispatcher, Input, Wish};
 use crate::reconcile::Reconciler;
@@ -21,11 +21,6 @@ use crate::{Launcher, Order, Store, Units, blocking, references, reviewed, statu
 const BATCH: usize = 64;
 /// The ends of model calls are looked at no more often than this.
 const SPEND_PAUSE: Duration = Duration::from_millis(100);
-
-/// The time of day, plus as much as a test has moved the clock of our timers on.
-pub(crate) fn now() -> Timestamp {
-    Timestamp::now() + tokio::time::Instant::now().into_std().saturating_duration_since(Instant::now())
-}
 
 impl<S: Store, L: Launcher> Reconciler<S, L> {
     /// Returns when the run has ended.
@@ -51,6 +46,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             surroundings,
         ));
         let (mut employed, mut given_up) = (BTreeMap::new(), BTreeSet::new());
+        let named = self.status.names(run.id.to_string());
 
         let (mut inputs, mut events) = (vec![self.wish()], Vec::new());
         let mut clock = crate::clock::RunClock::new(now(), run.state().last_line_at);
@@ -67,7 +63,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             if run.state().ended.is_some() {
                 return Ok(());
             }
-            self.staff(run, &mut employed, &mut news);
+            self.staff((run, &named), &mut employed, &mut news);
             let of_run = || (self.object.clone(), run.id.clone());
             let lookups = dispatcher.take_lookups().into_iter();
             news.extend(lookups.map(|lookup| reviewed::findings(self.shared.clone(), of_run(), lookup)));
@@ -122,7 +118,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
     /// Follows each worker that the journal has taken on, and removes each that it has let go.
     fn staff(
         &self,
-        run: &Arc<Run>,
+        (run, named): (&Arc<Run>, &status::Naming),
         employed: &mut BTreeMap<u32, AbortHandle>,
         news: &mut SelectAll<BoxStream<'static, Input>>,
     ) {
@@ -136,8 +132,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
                 let worker = WorkerId { run: run.id.clone(), number };
                 let order = Order { worker, run: run.clone(), owner: self.object.clone(), node };
                 let shared = self.shared.clone();
-                let started =
-                    self.status.names(run.id.to_string()).map(move |()| shared.launcher.employ(order));
+                let started = named.clone().map(move |()| shared.launcher.employ(order));
                 let (heard, following) = stream::abortable(started.flatten_stream());
                 news.push(heard.map(move |news| Input::Worker(number, news)).boxed());
                 following
