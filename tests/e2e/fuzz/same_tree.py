@@ -1,4 +1,4 @@
-"""Says whether each program compiles what its script says, with a constant for each value. No script is run."""
+"""Says whether each program compiles to its script, with a constant for each value. No script is run."""
 
 import ast
 import builtins
