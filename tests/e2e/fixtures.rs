@@ -110,6 +110,13 @@ fn a_flow_of_the_first_release_keeps_its_evidence_its_messages_and_its_spend() {
     assert!(lab.ok("local messages t").contains("One flaw."));
 }
 
+#[test]
+fn runs_that_were_suspended_or_left_a_machine_give_the_same_answers() {
+    let (lab, fixture) = (Lab::new(), Fixture::new("format-1/unended"));
+    fixture.copy("store", &lab.home());
+    fixture.assert_answers(&lab);
+}
+
 /// Restores the whole store as if it was written yesterday. Returns that day, and what its servers are sent.
 fn restore_whole(lab: &Lab) -> (Fixture, String, impl Fn() -> String + use<>) {
     let (mut fixture, requests) = (Fixture::new("format-1/whole"), Arc::new(Mutex::new(String::new())));
