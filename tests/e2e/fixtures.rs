@@ -112,7 +112,7 @@ fn a_flow_of_the_first_release_keeps_its_evidence_its_messages_and_its_spend() {
 
 #[test]
 fn runs_that_were_suspended_or_left_a_machine_give_the_same_answers() {
-    let (lab, fixture) = (Lab::new(), Fixture::new("format-1/unended"));
+    let (lab, fixture) = (Lab::new(), Fixture::new("format-1/paused"));
     fixture.copy("store", &lab.home());
     fixture.assert_answers(&lab);
 }
