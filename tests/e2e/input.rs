@@ -102,10 +102,18 @@ fn inspect_shows_the_expanded_graph_and_its_launches() {
     lab.write("p.json", plain(&json!([
         {"id": "list", "prompt": "ls {{ item.value }}", "fanout": {"values": ["src", "docs"]}},
         {"id": "ask", "agent": "codex", "model": "m1", "prompt": "Read {{ nodes.list_1.output }}", "depends_on": ["list"]},
+        {"id": "kimi", "agent": "claude", "prompt": "Go.", "provider": {"env": {"ANTHROPIC_BASE_URL": "https://api.kimi.com/coding/"}}},
     ])).to_string());
     assert_has(
         &lab.ok("inspect p.json"),
-        &["list_1 (shell)", "ls docs", "list_0, list_1", "codex exec", "Read <output of list_1>"],
+        &[
+            "provider  https://api.kimi.com\n",
+            "list_1 (shell)",
+            "ls docs",
+            "list_0, list_1",
+            "codex exec",
+            "Read <output of list_1>",
+        ],
     );
     assert_eq!(lab.json("inspect p.json -o json")["nodes"][2]["depends_on"], json!(["list_0", "list_1"]));
 }

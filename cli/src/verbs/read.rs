@@ -107,11 +107,8 @@ impl<B: Backend> Verbs<B> {
                 continue;
             }
             let key = Key { name: name.clone(), ..owner.clone() };
-            let callee = match self.find(&key.private_to(owner)).await? {
-                Some(own) => own,
-                None => self.require(&key).await?,
-            };
-            let callee = callee.work().context("it is no Pipeline")?.into_owned();
+            let (own, shared) = (self.find(&key.private_to(owner)).await?, self.find(&key).await?);
+            let Some(callee) = own.or(shared).and_then(|it| Some(it.work()?.into_owned())) else { continue };
             wanted.extend(names(&callee));
             found.insert(name, callee);
         }

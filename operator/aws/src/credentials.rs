@@ -89,6 +89,8 @@ impl Variables {
     pub(crate) fn context(&self, region: &str) -> Context {
         let mut all = self.0.clone();
         all.entry("AWS_REGION".into()).or_insert_with(|| region.into());
+        // As in AWS's clients. Tokens of the global endpoint do not work in every region.
+        all.entry("AWS_STS_REGIONAL_ENDPOINTS".into()).or_insert_with(|| "regional".into());
         all.extend(self.get("AWS_CA_BUNDLE").map(|path| ("SSL_CERT_FILE".into(), path.into())));
         let system = System { network: Network::new(&all).into(), variables: self.clone().into() };
         Context::new()

@@ -99,6 +99,12 @@ fn a_shared_machine_that_cannot_be_ended_is_in_the_status(lab: &Lab, cloud: &mut
         cloud.run(lab, &json!([{"id": "a", "prompt": "true"}]));
         cloud.left().is_empty()
     });
+
+    cloud.fail("CreateImage", 403, "UnauthorizedOperation", 1000);
+    let mut unsaved = on_shared_machine("true");
+    unsaved["target"]["snapshot"] = true.into();
+    lab.write("p.json", plain(&json!([unsaved])).to_string());
+    cloud.exec(lab, "run p.json").expect(0).says(&["cannot save agentflow-", "CreateImage"]);
 }
 
 fn a_later_host_releases_a_shared_machine(lab: &Lab, cloud: &mut Cloud) {

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{assert_failed, containers, docker, lab, node, output};
 use crate::sshd::executable;
-use crate::support::{Done, eventually, gate};
+use crate::support::{Done, eventually, gate, repo_root};
 
 #[test]
 #[ignore = "needs hack/docker-host"]
@@ -43,4 +43,8 @@ fn a_log_driver_gets_the_nodes_output_and_nothing_else() {
     assert_failed(&nodes["unentered"], "ExitCode", "did not run its arguments");
     assert_failed(&nodes["unknown"], "LaunchFailed", "no-such");
     assert_failed(&nodes["mute"], "LaunchFailed", "the `engine` true names no socket");
+
+    docker("tag busy busybox:1.36");
+    let count = lab.ok(&format!("run {}", repo_root().join("examples/logged.yaml").display()));
+    assert!(count.trim().parse::<u32>().unwrap() > 1, "{count}");
 }

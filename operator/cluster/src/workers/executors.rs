@@ -210,6 +210,7 @@ mod tests {
             ("daemonSocket", docker("mountDockerDaemon", json!(true))),
             ("daemonSocket", pipeline(&[json!({"kind": "docker"}), json!({})])),
             ("daemonSocket", own_image),
+            ("daemonSocket", docker("extraArgs", json!(["--log-opt=tag=a"]))),
             ("hostNetwork", docker("networkPolicy", json!({"mode": "host"}))),
         ] {
             let (graph, others) = (graph("Pipeline", &spec), all.into_iter().filter(|it| *it != needed));
