@@ -5,6 +5,7 @@ use futures::future::join_all;
 use serde::Deserialize;
 
 use crate::firewall::GROUP_LAG;
+use crate::machine::Witness;
 use crate::names::{KEPT, SNAPSHOT};
 use crate::query::{Done, Items, Query, Tag};
 use crate::scripts::Boot;
@@ -118,10 +119,11 @@ impl Account {
     }
 
     /// Says whether there were any.
-    pub(crate) async fn end_instances(&self, prefix: &str) -> Result<bool, Error> {
+    pub(crate) async fn end_instances(&self, prefix: &str, unsaved: Witness<'_>) -> Result<bool, Error> {
         let found: Reservations = self.ec2(Query::new("DescribeInstances").of_machines(prefix)).await?;
         let found: Vec<_> = found.instances().collect();
-        let ended = join_all(found.iter().filter(|it| !it.is_over()).map(|it| self.end_instance(it))).await;
+        let ended =
+            join_all(found.iter().filter(|it| !it.is_over()).map(|it| self.end_instance(it, unsaved))).await;
         ended.into_iter().collect::<Result<(), _>>().map(|()| !found.is_empty())
     }
 
@@ -131,12 +133,13 @@ impl Account {
     }
 
     /// An image that fails is no reason to go on paying.
-    async fn end_instance(&self, instance: &Described) -> Result<(), Error> {
+    async fn end_instance(&self, instance: &Described, unsaved: Witness<'_>) -> Result<(), Error> {
         let has = |key| instance.tag_set.has(key);
         let saved = if has(SNAPSHOT) { self.save_image(instance).await } else { Ok(()) };
+        let saved = saved.map_err(|error| Error::Unsaved(error.to_string())).inspect_err(unsaved);
         if !has(KEPT) {
             self.terminate(&instance.instance_id).await?;
         }
-        saved.map_err(|error| Error::Unfit(format!("the snapshot failed: {error}")))
+        saved
     }
 }

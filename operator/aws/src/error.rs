@@ -15,6 +15,9 @@ pub enum Error {
     Unanswered { action: &'static str, cause: String },
     #[error("{0}")]
     Unfit(String),
+    /// The machine is ended all the same.
+    #[error("the snapshot failed: {0}")]
+    Unsaved(String),
 }
 
 impl Error {

@@ -22,7 +22,7 @@ mod tests;
 pub use account::{Account, Polling};
 pub use credentials::{SECRET_KEYS, Variables};
 pub use error::Error;
-pub use machine::{Machine, State};
+pub use machine::{Machine, State, Witness};
 pub use names::Names;
 pub use plan::{Instance, Plan, Site, Task, Wishes};
 pub use registry::Repository;

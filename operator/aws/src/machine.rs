@@ -10,6 +10,9 @@ use crate::{Account, Error, Names, Plan, Polling, Site};
 /// What was just made may be missing from a list for a moment.
 const LISTING_LAG: Duration = Duration::from_secs(3);
 
+/// Hears of a failed snapshot before its instance is ended, after which nobody could tell.
+pub type Witness<'a> = &'a (dyn Fn(&Error) + Sync);
+
 /// An instance or a task.
 #[derive(Debug)]
 pub struct Machine {
@@ -79,11 +82,17 @@ impl Account {
 
     /// Stops the bill for each machine whose name starts with `prefix`. Where one `may_exist`, it looks for a while.
     /// Returns whether it has found one.
-    pub async fn end(&self, site: &Site, prefix: &str, may_exist: bool) -> Result<bool, Error> {
+    pub async fn end(
+        &self,
+        site: &Site,
+        prefix: &str,
+        may_exist: bool,
+        unsaved: Witness<'_>,
+    ) -> Result<bool, Error> {
         let polling = Polling::new(LISTING_LAG);
         loop {
             let has_found = match &site.cluster {
-                None => self.end_instances(prefix).await?,
+                None => self.end_instances(prefix, unsaved).await?,
                 Some(cluster) => self.stop_tasks(cluster, prefix).await?,
             };
             if has_found || !may_exist || !polling.again().await {
@@ -115,13 +124,11 @@ impl Account {
         repository.and(definitions).and(groups)
     }
 
-    /// Both, for machines whose worker is gone.
-    pub async fn sweep(&self, site: &Site, prefix: &str) -> Result<(), Error> {
-        match self.end(site, prefix, true).await {
-            // Only the image has failed.
-            Err(error @ Error::Unfit(_)) => self.tidy(site, prefix).await.and(Err(error)),
+    /// Both, for machines whose worker is gone. A failed snapshot is no reason to try again.
+    pub async fn sweep(&self, site: &Site, prefix: &str, unsaved: Witness<'_>) -> Result<(), Error> {
+        match self.end(site, prefix, true, unsaved).await {
+            Ok(_) | Err(Error::Unsaved(_)) => self.tidy(site, prefix).await,
             Err(error) => Err(error),
-            Ok(_) => self.tidy(site, prefix).await,
         }
     }
 }

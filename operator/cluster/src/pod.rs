@@ -15,6 +15,7 @@ use agentflow_controllers::blocking;
 use agentflow_hub::durable::{self, At};
 use agentflow_worker::{Config, Dial, Pod, TOKEN_VARIABLE};
 use anyhow::{Context, Result, anyhow, ensure};
+use parking_lot::Mutex;
 use rustix::net::sockopt;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use tokio::net::TcpStream;
@@ -98,8 +99,10 @@ pub fn unpack() -> Result<()> {
 /// Removes from AWS the machines whose names start with `prefix`, and says so where the kubelet shows it.
 pub async fn sweep(site: &Site, prefix: &str) -> Result<()> {
     let account = Account::open(&Variables::with_secret(&BTreeMap::new()), &site.region).await?;
-    account.sweep(site, prefix).await?;
-    Ok(fs::write(TERMINATION_LOG, "removed")?)
+    let report = Mutex::new("removed".to_owned());
+    let unsaved = |error: &_| *report.lock() = format!("{MACHINES_REPORT}cannot save {prefix}*: {error}");
+    account.sweep(site, prefix, &unsaved).await?;
+    Ok(fs::write(TERMINATION_LOG, report.into_inner())?)
 }
 
 /// The first process of the Pod of the worker `id`. When it leaves, the kernel ends all others.

@@ -143,9 +143,9 @@ impl PodLauncher {
             let used =
                 if is_clean { Some(BTreeSet::new()) } else { this.used_places(&worker.run, run).await };
             debt.places.retain(|place| used.as_ref().is_none_or(|used| used.contains(place)));
-            this.settle(debt, report.as_ref(), &verdict).await;
+            let unsaved = this.settle(debt, report.as_ref(), &verdict).await;
             // What a Pod that has left nothing reports is an image that it could not save.
-            let last = report.filter(|_| is_clean);
+            let last = report.filter(|_| is_clean).or(unsaved);
             if last.is_none() {
                 this.0.debts.open.lock().remove(&worker);
             }
@@ -181,24 +181,34 @@ impl PodLauncher {
         Some(places(launched.map(|node| run.graph.task(node))))
     }
 
-    /// Sweeps until no place is left. The keeper's `report` names the machines, which a sweep may not get to see.
-    async fn settle(&self, mut debt: Debt, mut report: Option<&String>, verdict: &watch::Sender<Verdict>) {
-        let (key, mut pause) = (debt.owner.clone(), FIRST_PAUSE);
+    /// Sweeps until no place is left, and returns any word of an image that was not saved.
+    ///
+    /// The keeper's `report` names the machines, which a sweep may not get to see.
+    async fn settle(
+        &self,
+        mut debt: Debt,
+        mut report: Option<&String>,
+        verdict: &watch::Sender<Verdict>,
+    ) -> Option<String> {
+        let (key, mut pause, mut unsaved) = (debt.owner.clone(), FIRST_PAUSE, None);
         loop {
             // At once, as each waits for the security groups of all.
-            let sweeps = debt
-                .places
-                .iter()
-                .map(async |place| Some((place.clone(), self.sweep(&debt, place).await.err()?)));
-            let failed: BTreeMap<_, _> = join_all(sweeps).await.into_iter().flatten().collect();
-            let fault = failed.iter().next().map(|((site, _), why)| unended(&debt.worker, &site.region, why));
-            debt.places = failed.into_keys().collect();
+            let swept = join_all(debt.places.iter().map(|place| self.sweep(&debt, place))).await;
+            let mut fault = None;
+            for (place, result) in std::mem::take(&mut debt.places).into_iter().zip(swept) {
+                match result {
+                    Ok(said) => unsaved = unsaved.or(said),
+                    Err(why) => {
+                        fault.get_or_insert_with(|| unended(&debt.worker, &place.0.region, &why));
+                        debt.places.insert(place);
+                    }
+                }
+            }
             self.save(&debt).await;
             let Some(fault) = fault.map(|own| report.take().cloned().unwrap_or(own)) else { break };
             tracing::warn!(object = %key, "{fault}");
-            if verdict.send_replace(Verdict::Given(Some(fault.clone())))
-                != Verdict::Given(Some(fault.clone()))
-            {
+            let given = Verdict::Given(Some(fault.clone()));
+            if verdict.send_replace(given.clone()) != given {
                 self.0.events.send(&key, &debt.uid, EventType::Warning, "MachinesLeft", &fault);
             }
             sleep(pause).await;
@@ -208,5 +218,6 @@ impl PodLauncher {
             let note = format!("AWS has confirmed the end of {}*", Names::prefix(&debt.worker));
             self.0.events.send(&key, &debt.uid, EventType::Normal, "MachinesEnded", &note);
         }
+        unsaved
     }
 }

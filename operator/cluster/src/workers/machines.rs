@@ -45,7 +45,9 @@ pub(super) fn refusal(graph: &Graph) -> Option<Problem> {
 
 impl PodLauncher {
     /// Has a Pod remove a worker's machines at one place. That Pod has no owner, since the object may be gone.
-    pub(super) async fn sweep(&self, debt: &Debt, (site, secret): &Place) -> Result<(), String> {
+    ///
+    /// Returns what it has said of an image that it could not save.
+    pub(super) async fn sweep(&self, debt: &Debt, (site, secret): &Place) -> Result<Option<String>, String> {
         let account = debt.workers.as_ref().and_then(|it| it.service_account_name.as_ref());
         if let Some(name) = account.filter(|name| !self.allows_account(name)) {
             return Err(format!("the chart no longer allows the service account `{name}`"));
@@ -69,6 +71,8 @@ impl PodLauncher {
         };
         let mut pod = errand_pod(&self.0.settings, (&debt.owner.name, &debt.uid), &self.0.asker, errand);
         pod["spec"]["terminationGracePeriodSeconds"] = GRACE_SECONDS.into();
-        self.run_errand(&debt.owner.namespace, &pod, ("remove them", "was to remove them")).await.map(drop)
+        let said =
+            self.run_errand(&debt.owner.namespace, &pod, ("remove them", "was to remove them")).await?;
+        Ok(said.strip_prefix(crate::pod::MACHINES_REPORT).map(Into::into))
     }
 }

@@ -84,7 +84,7 @@ pub(crate) async fn run(
             attempt.say(&rental.unended(&error));
             let reason = match error {
                 // Its work is done, but the image that it was asked for is not there.
-                Error::Unfit(_) => Reason::StorageFailed,
+                Error::Unsaved(_) => Reason::StorageFailed,
                 Error::Throttled { .. } | Error::Unanswered { .. } => return outcome,
                 // Another attempt would only leave another machine.
                 _ => Reason::Unauthorized,

@@ -87,12 +87,12 @@ impl Record {
         may_exist: bool,
         known: Option<&Machine>,
     ) -> Result<(), Error> {
-        let ended = match (account.end(&self.site, &self.name, may_exist).await, known) {
-            (Ok(false), Some(machine)) => account.end_unlisted(machine).await,
-            (ended, _) => ended.map(drop),
-        };
-        // After a failed snapshot, too, the machine is ended.
-        if matches!(ended, Ok(()) | Err(Error::Unfit(_))) {
+        let ended =
+            match (account.end(&self.site, &self.name, may_exist, &|error| self.note(error)).await, known) {
+                (Ok(false), Some(machine)) => account.end_unlisted(machine).await,
+                (ended, _) => ended.map(drop),
+            };
+        if matches!(ended, Ok(()) | Err(Error::Unsaved(_))) {
             self.mark_ended();
         }
         ended
@@ -114,12 +114,12 @@ impl Record {
         let machine = format!("{} (`{}`, in {})", self.name, self.user, self.site.region);
         let cause = error.to_string();
         let cause = cause.trim_end_matches('.');
-        if self.path().exists() {
+        if let Error::Unsaved(_) = error {
+            format!("cannot save {machine}: {cause}")
+        } else if self.path().exists() {
             format!(
                 "cannot end {machine}: {cause}; that is tried again, and a machine ends itself after {ABANDONED_MINUTES} minutes"
             )
-        } else if let Error::Unfit(_) = error {
-            format!("cannot save {machine}: {cause}")
         } else {
             format!(
                 "cannot remove what was made for {machine}, which has ended: {cause}; that is tried again"
@@ -129,8 +129,7 @@ impl Record {
 
     /// Leaves that for [`machine_faults`].
     pub(super) fn note(&self, error: &Error) {
-        let (fault, is_final) =
-            (self.explain(error), matches!(error, Error::Unfit(_)) && !self.path().exists());
+        let (fault, is_final) = (self.explain(error), matches!(error, Error::Unsaved(_)));
         tracing::warn!("{fault}");
         _ = fs::write(self.path().with_extension(if is_final { UNSAVED } else { UNSETTLED }), fault);
     }
