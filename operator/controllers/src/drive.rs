@@ -53,11 +53,13 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
         let (mut employed, mut given_up) = (BTreeMap::new(), BTreeSet::new());
 
         let (mut inputs, mut events) = (vec![self.wish()], Vec::new());
+        let mut clock = crate::clock::RunClock::new(now(), run.state().last_line_at);
         loop {
             inputs.extend(std::iter::from_fn(|| news.next().now_or_never().flatten()));
+            let at = clock.read(now());
             let changed;
             (dispatcher, changed) = blocking(move || {
-                let changed = dispatcher.step(inputs, now());
+                let changed = dispatcher.step(inputs, at);
                 (dispatcher, changed)
             })
             .await;
@@ -75,7 +77,9 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             let (reason, message) = dispatcher.obstacle().or_else(|| dispatcher.awaited()).unzip();
             self.status.set(&self.object, Status { reason, message, ..status::of_run(run, &self.object) });
 
-            let wake = dispatcher.wake_at().map(|at| at.duration_since(now()).try_into().unwrap_or_default());
+            let wake = dispatcher
+                .wake_at()
+                .map(|at| at.duration_since(clock.read(now())).try_into().unwrap_or_default());
             inputs = tokio::select! {
                 biased;
                 Ok(()) = self.objects.changed() => {
