@@ -150,7 +150,11 @@ impl<B: Backend> Verbs<B> {
         let mut status = over?.status;
         let summary = if status.readable_run().is_some() || is_other(&status) { summary? } else { None };
         if let Some(summary) = summary.as_ref().filter(|summary| summary.ending.is_some()) {
+            // What has become of its machines is known only after the summary was made.
+            let later =
+                status.message.clone().filter(|it| it.starts_with(Ending::UNENDED) && !is_other(&status));
             status = as_ended(Status { deliveries: status.deliveries, ..begun }, summary);
+            status.message = later.or(status.message);
         }
         drop(progress);
         note(view::ending(key, &status, summary.as_ref(), |verb| self.hint(verb, key)));

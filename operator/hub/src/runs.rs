@@ -8,7 +8,6 @@ use std::{fs, io};
 
 use agentflow_crds::{Key, Origin, Request};
 use agentflow_plan::Graph;
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,7 +17,7 @@ use crate::journal::Appender;
 use crate::ledger::LEDGER;
 use crate::record::{Entry, Record};
 use crate::run::{JOURNAL, Liveness};
-use crate::{Run, RunId};
+use crate::{Run, RunId, machine};
 
 /// Rises when an earlier release could no longer read a store.
 const FORMAT: u32 = 1;
@@ -104,7 +103,7 @@ impl Runs {
         durable::create_dir(&staging)?;
         let mut journal = Appender::create(&staging.join(JOURNAL))?;
         journal.append(&Entry {
-            at: Timestamp::now(),
+            at: machine::now(),
             record: Record::Created {
                 name: owner.name.clone(),
                 namespace: owner.namespace.clone(),
@@ -125,6 +124,15 @@ impl Runs {
     /// Opens a run. The error names the file that is missing or damaged.
     pub fn open(&self, id: &RunId) -> io::Result<Arc<Run>> {
         self.share(id, None)
+    }
+
+    /// Opens a run to act on it. Its last writer may have died before it synced, and no other writer syncs one that has ended.
+    pub fn take_over(&self, id: &RunId) -> io::Result<Arc<Run>> {
+        let run = self.open(id)?;
+        if run.state().ended.is_some() {
+            durable::sync(&run.dir.join(JOURNAL))?;
+        }
+        Ok(run)
     }
 
     /// The owner's latest run from `known` on. Its sequence is 0 when there never was one.
