@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::installation::{state_dir, without_operator};
+use super::installation::{run_dir, state_dir, without_operator};
 use crate::fixtures::{Fixture, contents};
 use crate::support::{Done, Lab};
 
@@ -29,8 +29,16 @@ fn objects_of_an_earlier_release_are_taken_as_they_are() {
     for form in [r#""namespace":"§""#, r#""namespace": "§""#] {
         fixture.changes.push((form.replace('§', "default"), form.replace('§', lab.namespace())));
     }
-    let (mut objects, mut files) = (Vec::new(), None);
-    let runs = || contents(&state_dir().join("runs"));
+    let (mut objects, mut files) = (Vec::new(), Vec::new());
+    // The runs of other tests come and go meanwhile.
+    let runs = |objects: &[Value]| -> Vec<_> {
+        objects
+            .iter()
+            .map(|it| &it["status"])
+            .filter(|it| it["run"].is_string())
+            .map(|it| contents(&run_dir(it)))
+            .collect()
+    };
     without_operator(&lab, || {
         send(&lab, &mut fixture, "create", |it| it["metadata"]["ownerReferences"].is_null());
         send(&lab, &mut fixture, "create", |it| it["metadata"]["ownerReferences"].is_array());
@@ -38,13 +46,14 @@ fn objects_of_an_earlier_release_are_taken_as_they_are() {
         fixture.copy("runs", &state_dir().join("runs"));
         let owned = lab.program("chown").args(["-R", "65532"]).arg(state_dir().join("runs")).output();
         Done::from(owned.unwrap()).expect(0);
-        (objects, files) = (lab.kubectl_list(KINDS), Some(runs()));
+        objects = lab.kubectl_list(KINDS);
+        files = runs(&objects);
     });
     // A later object shows that the operator has seen to those before it.
     lab.start(json!({"template": true, "nodes": [{"id": "a", "prompt": "true"}]}));
     lab.status_when("the operator's word", |status| status["reason"] == "Template");
     lab.verb("delete pipeline/test");
     assert_eq!(lab.kubectl_list(KINDS), objects);
-    assert!(files == Some(runs()) && lab.worker_pods().is_empty());
+    assert!(files == runs(&objects) && lab.worker_pods().is_empty());
     fixture.assert_answers(&lab);
 }
