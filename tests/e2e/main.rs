@@ -28,6 +28,7 @@ mod first_process;
 mod fixtures;
 mod flows;
 mod forge;
+mod fuzz;
 mod git_server;
 mod github_server;
 mod gitops;
