@@ -72,7 +72,7 @@ impl<'a> Disk<'a> {
             None => format!("--namespace {} {OPERATOR_STORE} {OPERATOR_STORE}", processes::hub(self.lab).pid),
         };
         let mount = |options| {
-            self.change(&format!("mount --no-canonicalize --options-source disable -o {options} {place}"))
+            self.change(&format!("mount --no-canonicalize --options-source disable -o {options} {place}"));
         };
         mount("bind,ro");
         mending(work, || mount("remount,bind,rw"));

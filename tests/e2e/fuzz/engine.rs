@@ -113,7 +113,7 @@ pub(super) fn fuzz(mut corpus: Vec<Vec<u8>>, cases: usize, mut target: impl FnMu
         (count, slowest) = (count + 1, slowest.max((started.elapsed(), input.clone())));
         match verdict {
             Ok(outcome) => {
-                corpus.extend((outcomes.insert(gist(&outcome)) && patience.is_some()).then_some(input))
+                corpus.extend((outcomes.insert(gist(&outcome)) && patience.is_some()).then_some(input));
             }
             Err(fault) => _ = faults.entry(gist(&fault)).or_insert(input),
         }

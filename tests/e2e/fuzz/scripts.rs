@@ -13,12 +13,11 @@ const HARMLESS: &str = "é";
 /// Each prints `RAN` if it is evaluated.
 const HOSTILE: [&str; 2] = ["a[$(echo R'A'N >&2)]", "\nE\n'\"\"';echo R'A'N >&2;`echo R'A'N >&2`\n"];
 
+/// A program, and the values in it.
+type Filled<'a> = (Vec<u8>, Vec<&'a str>);
+
 /// The script with `value` in each place, or 7 where that takes only an integer. `None` if a place is refused.
-fn filled<'a>(
-    language: Language,
-    script: &str,
-    value: &'a str,
-) -> Result<Option<(Vec<u8>, Vec<&'a str>)>, String> {
+fn filled<'a>(language: Language, script: &str, value: &'a str) -> Result<Option<Filled<'a>>, String> {
     let mut values = vec![value; script.matches('§').count()];
     loop {
         let given = values.iter().map(|it| Piece::Value(it.as_bytes()));

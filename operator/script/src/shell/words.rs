@@ -170,7 +170,9 @@ impl Scanner {
                 self.quoted(word, Quoting::Ansi);
             }
             [b'$', b'"', ..] if quotes => self.at += 1,
-            [b'$', HOLE, ..] if expands => self.replace(1, Fill::Text(vec![b'$'], quoting)),
+            [b'$', ref after @ ..] if expands && leads_to_value(after) => {
+                self.replace(1, Fill::Text(vec![b'$'], quoting));
+            }
             [b'$', ..] if expands => self.nested(|scanner| scanner.expansion(word, quoting)),
             [b'`', ..] if expands => self.backticks(word, quoting),
             [byte, ..] => {
@@ -211,6 +213,14 @@ impl Scanner {
             self.replace(length, Fill::Text(text, quoting));
         }
     }
+}
+
+/// Whether a value comes first, but for continued lines and a backslash.
+fn leads_to_value(mut source: &[u8]) -> bool {
+    while let Some(rest) = source.strip_prefix(b"\\\n") {
+        source = rest;
+    }
+    matches!(source, [HOLE, ..] | [b'\\', HOLE, ..])
 }
 
 /// What the start of `source` means and how long it is, if it is literal text up to a value.
