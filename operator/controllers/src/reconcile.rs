@@ -198,6 +198,15 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
     /// Reopens an ended run if something asks for that, and says whether it has.
     pub(crate) async fn continue_if_asked(&self, run: &Arc<Run>) -> io::Result<bool> {
         let (Some(record), run) = (self.continuation(run), run.clone()) else { return Ok(false) };
+        if !self.is_one_of_many {
+            // A terminal status is believed without the journal, should the request be taken back after a crash.
+            let (phase, (reason, message, finished_at)) = (Phase::Running, Default::default());
+            self.status.set(
+                &self.object,
+                Status { phase, reason, message, finished_at, ..status::of_run(&run, &self.object) },
+            );
+            self.status.flush().await;
+        }
         briefly(move || Writer::new(run)?.record(record, machine::now()).map(|()| true)).await
     }
 

@@ -143,16 +143,16 @@ pub(crate) type Naming = Shared<BoxFuture<'static, ()>>;
 /// Holds an object's newest status, and has a task write it.
 pub(crate) struct Publisher {
     newest: watch::Sender<Status>,
-    /// The run that the store is known to name.
-    written_run: watch::Receiver<Option<String>>,
+    /// What the store is known to have.
+    written: watch::Receiver<Status>,
 }
 
 impl Publisher {
     pub(crate) fn new<S: Store>(store: Arc<S>, object: &Resource) -> Self {
         let (sender, statuses) = watch::channel(object.status().cloned().unwrap_or_default());
-        let (written, written_run) = watch::channel(statuses.borrow().run.clone());
-        tokio::spawn(publish(store, object.key(), object.uid().into(), statuses, written));
-        Self { newest: sender, written_run }
+        let (taken, written) = watch::channel(statuses.borrow().clone());
+        tokio::spawn(publish(store, object.key(), object.uid().into(), statuses, taken));
+        Self { newest: sender, written }
     }
 
     /// For one run of a triggered object, whose agenda names it already. What is set goes to the receiver.
@@ -161,13 +161,21 @@ impl Publisher {
         first: Option<Status>,
     ) -> (Self, watch::Receiver<Status>) {
         let (newest, statuses) = watch::channel(first.unwrap_or_default());
-        (Self { newest, written_run: watch::channel(Some(run.to_string())).1 }, statuses)
+        let named = Status { run: Some(run.to_string()), ..Status::default() };
+        (Self { newest, written: watch::channel(named).1 }, statuses)
     }
 
     /// Waits until the store names `run`. Before that, the loss of its journal would go unnoticed.
     pub(crate) fn names(&self, run: String) -> Naming {
-        let mut written = self.written_run.clone();
-        async move { _ = written.wait_for(|written| written.as_ref() == Some(&run)).await }.boxed().shared()
+        let mut written = self.written.clone();
+        async move { _ = written.wait_for(|written| written.run.as_ref() == Some(&run)).await }
+            .boxed()
+            .shared()
+    }
+
+    /// Waits until the store has the newest status.
+    pub(crate) async fn flush(&self) {
+        _ = self.written.clone().wait_for(|written| *written == *self.newest.borrow()).await;
     }
 
     /// For the outbox, which alone sets `deliveries`.
@@ -194,7 +202,7 @@ async fn publish<S: Store>(
     key: Key,
     uid: String,
     mut statuses: watch::Receiver<Status>,
-    written: watch::Sender<Option<String>>,
+    written: watch::Sender<Status>,
 ) {
     while statuses.changed().await.is_ok() {
         let status = statuses.borrow_and_update().clone();
@@ -204,7 +212,7 @@ async fn publish<S: Store>(
             statuses.mark_changed();
             continue;
         }
-        written.send_replace(status.run.clone());
+        written.send_replace(status.clone());
         if !status.phase.is_terminal() {
             let mut ahead = statuses.clone();
             _ = tokio::time::timeout(COUNTS_PAUSE, ahead.wait_for(|next| !next.has_same_state(&status)))

@@ -107,7 +107,10 @@ pub(super) fn in_object(object: &Object<'_>, store: &Path) -> Result<()> {
 fn files_hold_all(run: &Run<'_>, dir: &Path) -> Result<()> {
     let journal = fs::read_to_string(dir.join("journal.jsonl")).context("its journal is gone")?;
     let durable = run.journal.iter().filter(|it| it.1["event"] != "created").count() + 1;
-    ensure!(journal.lines().count() == durable, "its journal is not the {durable} lines that were durable");
+    ensure!(
+        journal.matches('\n').count() == durable,
+        "its journal is not the {durable} lines that were durable"
+    );
     ensure!(durable > 1, "it has never begun");
     for (_, line) in run.lines("finished").filter(|(_, line)| failure(line).is_empty()) {
         let Some(output) = run.attempt_of(line).and_then(|attempt| attempt.output) else { continue };
