@@ -76,7 +76,9 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             let run = match self.open_latest().await {
                 Err(error) if is_loss(&error) || self.is_deleted() => {
                     self.shared.launcher.dismiss(&self.object, &self.latest, None).await?;
-                    self.fail(Reason::StateLost, error.to_string());
+                    if !self.is_deleted() {
+                        self.fail(Reason::StateLost, error.to_string());
+                    }
                     None
                 }
                 opened => opened?,

@@ -16,9 +16,12 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
             return self.owner.without_run(Phase::Pending, Reason::Idle, "waiting for its trigger".into());
         }
         let opened = briefly(move || runs.take_over(&id).map(|run| status::of_run(&run, &object))).await;
-        opened.unwrap_or_else(|error| {
-            self.owner.without_run(Phase::Failed, Reason::StateLost, error.to_string())
-        })
+        match opened {
+            Ok(status) => status,
+            // An earlier controller may have begun to remove its runs.
+            Err(_) if self.owner.is_deleted() => self.owner.status.current(),
+            Err(error) => self.owner.without_run(Phase::Failed, Reason::StateLost, error.to_string()),
+        }
     }
 
     fn trigger_status(&self) -> TriggerStatus {

@@ -95,10 +95,13 @@ fn is_left_out(object: &Object<'_>, node: &Value) -> bool {
     node["when"] == "false" || !needs.is_empty() && needs.iter().all(|it| is_left_out(object, it))
 }
 
-/// Whether every way on from it leads to a `minCompleted`.
+/// Whether every way on from it leads to a `minCompleted`. A node with `always` is no way on.
 fn may_fail(object: &Object<'_>, node: &Value) -> bool {
-    let next: Vec<_> =
-        object.nodes().iter().filter(|it| items(&it["dependsOn"]).contains(&node["id"])).collect();
+    let next: Vec<_> = object
+        .nodes()
+        .iter()
+        .filter(|it| it["always"] != true && items(&it["dependsOn"]).contains(&node["id"]))
+        .collect();
     !next.is_empty() && next.iter().all(|it| !it["minCompleted"].is_null() || may_fail(object, it))
 }
 
