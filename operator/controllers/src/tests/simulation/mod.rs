@@ -10,7 +10,7 @@ mod work;
 mod worker;
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::panic;
 use std::sync::{Arc, Once};
@@ -115,22 +115,23 @@ fn setting(name: &str) -> Option<u64> {
 fn the_promises_hold_for_every_seed() {
     let (first, count) =
         (setting("SIMULATION_FROM").unwrap_or(0), setting("SIMULATION_SEEDS").unwrap_or(SEEDS));
-    let (mut met, mut failures) = (BTreeSet::new(), 0);
+    let (mut met, mut failures) = (BTreeMap::<_, u32>::new(), 0);
     for seed in first..first + count {
         let simulation = Simulation::of(seed);
         if count == 1 {
             println!("{}\n{}", simulation.work, simulation.transcript());
         }
         match simulation.judge() {
-            Ok(situations) => met.extend(situations),
+            Ok(situations) => situations.into_iter().for_each(|it| *met.entry(it).or_default() += 1),
             Err(broken) => {
                 failures += 1;
                 println!("SIMULATION_FROM={seed} SIMULATION_SEEDS=1 replays this: {broken:#}");
             }
         }
     }
+    println!("seeds by what has come up in them: {met:?}");
     assert_eq!(failures, 0, "of {count} seeds from {first}");
-    let unmet: Vec<_> = check::SITUATIONS.split_whitespace().filter(|it| !met.contains(*it)).collect();
+    let unmet: Vec<_> = check::SITUATIONS.split_whitespace().filter(|it| !met.contains_key(*it)).collect();
     assert!(count < SEEDS || unmet.is_empty(), "no seed has come to {unmet:?}");
 }
 

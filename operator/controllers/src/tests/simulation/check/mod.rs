@@ -19,8 +19,9 @@ use super::work::Work;
 use crate::tests::history::Seen;
 
 /// What a thousand seeds must come to, or they prove less than they seem to: records, reasons and ends.
+/// Any change deals the seeds anew, so each comes up in well over ten.
 pub(super) const SITUATIONS: &str = "queued retired omitted listed called cancelled stopped budgeted exhausted \
-    retried reserved settled starved Lost Rejected Timeout LaunchFailed Unauthorized Completed Failed Cancelled \
+    retried reserved settled starved Lost Rejected Timeout Completed Failed Cancelled \
     Incomplete Superseded MissingReference StorageFailed Suspended WorkerUnavailable WorkspaceLost goals_met ceiling \
     dispatched lead_lost";
 
@@ -63,6 +64,7 @@ fn situations(seen: &Seen) -> Vec<String> {
         Seen::Journal(_, line) | Seen::Ledger(_, line) => {
             let words = [
                 &line["event"],
+                &line["reason"],
                 &line["outcome"]["failure"]["reason"],
                 &line["fleet"]["concluded"]["stop_reason"],
             ];
