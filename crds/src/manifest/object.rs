@@ -104,9 +104,13 @@ pub(super) fn unlisted(mut root: Item) -> Vec<Item> {
     if let Data::Map(entries) = &mut root.data
         && let [items] =
             &mut entries.iter_mut().filter(|entry| &*entry.key == "items").collect::<Vec<_>>()[..]
-        && let (true, Data::List(items)) = (is_list, &mut items.value.data)
+        && is_list
     {
-        return std::mem::take(items).into();
+        if items.value.is_null() {
+            return Vec::new();
+        } else if let Data::List(items) = &mut items.value.data {
+            return std::mem::take(items).into();
+        }
     }
     vec![root]
 }
@@ -147,7 +151,7 @@ fn resource(walk: &mut Walk) -> Option<Resource> {
     }
     let mut resource: Resource = walk.typed(&walk.source.root, object)?;
     match &mut resource {
-        Resource::Pipeline(pipeline) => pipeline.spec.nodes = std::mem::take(&mut walk.nodes).into(),
+        Resource::Pipeline(pipeline) => pipeline.spec.nodes = std::mem::take(&mut walk.nodes.0).into(),
         Resource::Secret(secret) => {
             for (key, text) in secret.string_data.take().into_iter().flatten() {
                 secret.data.get_or_insert_default().insert(key, ByteString(text.into()));

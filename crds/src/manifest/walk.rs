@@ -12,8 +12,9 @@ use super::scalar::kubectl_alters;
 use super::shape::{Field, Object, Shape};
 use super::tree::{Data, Entry, Item};
 use super::{Dialect, plain};
+use crate::node::Nodes;
 use crate::problem::{Step, closest, did_you_mean};
-use crate::{FieldPath, Node, unsupported};
+use crate::{FieldPath, unsupported};
 
 const NODE_ONLY: [&str; 4] = ["id", "prompt", "depends_on", "fanout"];
 /// The schema would then let more through than it says.
@@ -28,7 +29,7 @@ pub(super) struct Walk<'t> {
     /// The layers of a plain file's defaults that lie beneath the settings in hand, strongest first.
     pub weaker: Vec<&'t Item>,
     /// Nodes take their type one by one, as a large graph would take several times the memory as JSON.
-    pub nodes: Vec<Node>,
+    pub nodes: Nodes,
 }
 
 impl<'t> Walk<'t> {
@@ -38,12 +39,16 @@ impl<'t> Walk<'t> {
             path: FieldPath::default(),
             faults: Faults::default(),
             weaker: Vec::new(),
-            nodes: Vec::new(),
+            nodes: Nodes::default(),
         }
     }
 
     fn is_plain(&self) -> bool {
         self.source.dialect == Dialect::Plain
+    }
+
+    fn is_in_schema(&self) -> bool {
+        self.path.0.iter().any(|step| step.is("outputSchema") || step.is("output_schema"))
     }
 
     pub(super) fn fault<T>(&mut self, item: &Item, message: impl Into<String>) -> Option<T> {
@@ -79,8 +84,13 @@ impl<'t> Walk<'t> {
             }
             (Shape::List { item: each, .. }, Data::List(items)) => Some(self.list(items, each).into()),
             (Shape::Any, Data::List(items)) => Some(self.list(items, shape).into()),
-            _ => scalar(item, shape, self.source.dialect)
-                .map_or_else(|message| self.fault(item, message), Some),
+            _ => match scalar(item, shape, self.source.dialect) {
+                // A schema's bound may be rounded.
+                Ok(value) if value.is_u64() && !value.is_i64() && !self.is_in_schema() => {
+                    self.fault(item, "is a number that a cluster would round; put it in quotes")
+                }
+                read => read.map_or_else(|message| self.fault(item, message), Some),
+            },
         }
     }
 
@@ -109,6 +119,9 @@ impl<'t> Walk<'t> {
             self.at(Step::Key(entry.key.to_string()), |walk| {
                 let flaw = match walk.source.dialect {
                     _ if !seen.insert(&entry.key) => Some("is given more than once"),
+                    _ if entry.is_bare && entry.key.contains(':') && entry.value.is_null() => {
+                        Some("has no value; put a space after the colon")
+                    }
                     Dialect::Resource if kubectl_alters(entry) => {
                         Some("kubectl does not read this key as text; put it in quotes")
                     }
@@ -130,7 +143,7 @@ impl<'t> Walk<'t> {
         self.each_entry(item, |walk, entry| {
             if walk.is_plain() || !entry.value.is_null() {
                 values.extend(walk.value(&entry.value, shape).map(|value| (entry.key.to_string(), value)));
-            } else if &*entry.key != "default" && walk.path.0.iter().any(|step| step.is("outputSchema")) {
+            } else if &*entry.key != "default" && walk.is_in_schema() {
                 walk.fault::<()>(&entry.value, NULL_IN_SCHEMA);
             }
         });
