@@ -1,7 +1,8 @@
 //! Why a model call failed, and what can be done about it.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use agentflow_link::retry_after;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
@@ -123,14 +124,4 @@ fn named_remedy(words: &str, is_rate_limit: bool) -> Option<Remedy> {
     } else {
         words.contains("encrypted content is not supported").then_some(Remedy::NoReasoning)
     }
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name| headers.get(name)?.to_str().ok();
-    let span = |name, per_second: f64| {
-        Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? / per_second).ok()
-    };
-    let date =
-        || httpdate::parse_http_date(header("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
-    span("retry-after-ms", 1000.0).or_else(|| span("retry-after", 1.0)).or_else(date)
 }

@@ -1,12 +1,12 @@
 //! The artifacts of a run's findings, each stored under the digest of its content.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use agentflow_link::digest;
 use agentflow_link::fleet::MAX_STORED_BYTES;
-use sha2::{Digest, Sha256};
 
 use crate::Run;
 use crate::durable::{self, At};
@@ -66,14 +66,4 @@ impl Run {
         file.sync_data().and_then(|()| fs::rename(&unfinished, &path)).at(&path)?;
         [&dir, &self.dir].into_iter().try_for_each(|dir| durable::sync(dir))
     }
-}
-
-fn digest(file: &File) -> io::Result<String> {
-    let (mut content, mut hash) = (BufReader::with_capacity(1 << 20, file), Sha256::new());
-    while let chunk @ [_, ..] = content.fill_buf()? {
-        let len = chunk.len();
-        hash.update(chunk);
-        content.consume(len);
-    }
-    Ok(hex::encode(hash.finalize()))
 }

@@ -21,7 +21,7 @@ fn worker_settings_reach_the_pod_and_no_api_token_does() {
     ]);
     let toleration = json!({"key": "agents", "operator": "Exists", "effect": "NoSchedule"});
     let workers = json!({
-        "image": "agentflow.dev/agentflow:dev", "imagePullPolicy": "Never",
+        "image": "agentflow.dev/agentflow:dev", "imagePullPolicy": "IfNotPresent",
         "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "1Gi"}},
         "serviceAccountName": "builder", "nodeSelector": {"kubernetes.io/hostname": "lab"},
         "tolerations": [toleration], "runtimeClassName": lab.namespace(), "imagePullSecrets": [{"name": "registry"}],
@@ -74,6 +74,10 @@ fn replicas_of_a_read_only_checkout_have_one_commit_and_cannot_write() {
     }
     eventually("two workers", || lab.worker_pods().len() == 2);
     for pod in lab.worker_pods() {
+        assert_eq!(
+            pod["spec"]["containers"][0]["imagePullPolicy"], "Never",
+            "no registry has the default image"
+        );
         let line =
             format!("exec {} -- cat /workspace/repo/src/version", pod["metadata"]["name"].as_str().unwrap());
         eventually("each to have the checkout", || lab.try_kubectl(&line).stdout == "one\n");

@@ -1,6 +1,6 @@
 //! What is tried again, what is asked differently, and what is final.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use agentflow_crds::Dialect;
 use agentflow_rehearsal::{Message, error};
@@ -39,9 +39,9 @@ fn the_status_and_headers_say_whether_and_when_to_retry() {
     ] {
         assert_eq!(remedy(status, header.as_slice(), "<html>"), expected, "{status} {header:?}");
     }
-    let date = httpdate::fmt_http_date(SystemTime::now() + Duration::from_hours(2));
+    let date = "Fri, 01 Jan 2100 00:00:00 GMT";
     assert!(
-        matches!(remedy(429, &[("retry-after", &date)], ""), Remedy::Retry(wait) if wait > Duration::from_hours(1))
+        matches!(remedy(429, &[("retry-after", date)], ""), Remedy::Retry(wait) if wait > Duration::from_hours(1))
     );
 }
 

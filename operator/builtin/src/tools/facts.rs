@@ -1,12 +1,11 @@
 //! What the hub is told of a workspace that it cannot see. All of it blocks.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read, Seek};
+use std::io::{self, Seek};
 use std::path::Path;
 
-use agentflow_link::CHUNK_BYTES;
+use agentflow_link::digest;
 use agentflow_link::fleet::{Anchor, FileFact, Question, Survey, misquoted};
-use sha2::{Digest, Sha256};
 
 use super::read::Lines;
 use super::walk::Walk;
@@ -126,14 +125,4 @@ fn is_empty(place: &Place<'_>) -> bool {
 fn check_text(place: &Place<'_>) -> io::Result<()> {
     check_file(place)?;
     Lines::of(place)?.map(drop).ok_or_else(|| io::Error::other("it is a binary file"))
-}
-
-fn digest(file: &mut impl Read) -> io::Result<String> {
-    let (mut hasher, mut chunk) = (Sha256::new(), vec![0; CHUNK_BYTES]);
-    loop {
-        match file.read(&mut chunk)? {
-            0 => return Ok(hex::encode(hasher.finalize())),
-            count => hasher.update(&chunk[..count]),
-        }
-    }
 }

@@ -38,6 +38,11 @@ pub(super) fn literal(text: &str) -> String {
     text.replace('$', "$$")
 }
 
+/// For the operator's image. No registry of ours serves the chart's default, so whatever answered would be a stranger's.
+fn pull_policy(settings: &Settings) -> &'static str {
+    if settings.image.starts_with("agentflow.dev/agentflow:") { "Never" } else { "IfNotPresent" }
+}
+
 fn merged(layers: impl IntoIterator<Item = Value>) -> Map<String, Value> {
     layers
         .into_iter()
@@ -110,6 +115,9 @@ impl Manifests<'_> {
             json!(workers),
             json!(own),
         ]);
+        if settings["image"] == self.settings.image {
+            settings.entry("imagePullPolicy").or_insert(pull_policy(self.settings).into());
+        }
         // The defaults' may be needed for the operator's image, which init containers run.
         let pull_secrets = [Some(&self.settings.worker_defaults), workers].into_iter().flatten();
         settings.insert(
@@ -146,7 +154,7 @@ impl Manifests<'_> {
         let secret = workspace.git.and_then(|git| git.secret_ref);
         volumes.extend(secret.as_ref().map(git_volume));
 
-        let ours = json!({"image": self.settings.image, "imagePullPolicy": "IfNotPresent"});
+        let ours = json!({"image": self.settings.image, "imagePullPolicy": pull_policy(self.settings)});
         let resources = json!({"resources": container.get("resources")});
         let install =
             is_foreign.then(|| json!({"name": "install", "command": ["agentflow", "pod", "install"]}));
@@ -275,7 +283,8 @@ pub(super) fn errand_pod(
     let resources = spec.remove("resources");
     spec.retain(|name, _| !CONTAINER_SETTINGS.contains(&name.as_str()));
     spec.insert("imagePullSecrets".into(), json!(settings.worker_defaults.image_pull_secrets));
-    let ours = json!({"image": settings.image, "imagePullPolicy": "IfNotPresent", "resources": resources});
+    let ours =
+        json!({"image": settings.image, "imagePullPolicy": pull_policy(settings), "resources": resources});
     let volumes = ["agentflow", "home", "tmp", "workspace"].map(|name| json!({"name": name, "emptyDir": {}}));
     let volumes: Vec<_> = volumes.into_iter().chain(volume).collect();
     let own = json!({"volumes": volumes, "containers": [merged([base(false), ours, container])]});

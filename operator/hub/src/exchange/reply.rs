@@ -6,7 +6,6 @@ use agentflow_gateway::{Rejection, Upstream};
 use agentflow_link::{Frame, Reply, ToWorker, error_body};
 use bytes::{Bytes, BytesMut};
 use http::{HeaderMap, HeaderValue, StatusCode};
-use jiff::Timestamp;
 use reqwest::Response;
 
 use crate::ledger::LastCall;
@@ -168,15 +167,7 @@ impl Whole {
     }
 
     pub(super) fn retry_after(&self) -> Option<Duration> {
-        let seconds = |name, unit: f64| {
-            Duration::try_from_secs_f64(self.header(name)?.parse::<f64>().ok()? * unit).ok()
-        };
-        seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(|| {
-            let date = jiff::fmt::rfc2822::DateTimeParser::new()
-                .parse_timestamp(self.header("retry-after")?)
-                .ok()?;
-            date.duration_since(Timestamp::now()).try_into().ok()
-        })
+        agentflow_link::retry_after(&self.headers)
     }
 
     fn header(&self, name: &str) -> Option<&str> {

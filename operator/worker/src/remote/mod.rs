@@ -7,13 +7,13 @@ mod machine;
 pub(crate) mod ssh;
 mod sync;
 
-use std::io::{self, Read};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use agentflow_crds::{Agent, Reason, SyncMode};
-use agentflow_link::{CHUNK_BYTES, FILES_DIR, Failure, Outcome, Urgency};
+use agentflow_link::{FILES_DIR, Failure, Outcome, Urgency, digest};
 use bytes::Bytes;
 use tokio::sync::watch;
 
@@ -163,16 +163,6 @@ fn replaced(text: &[u8], old: &str, new: &str) -> Bytes {
 /// Whether a path means itself in any quotes of any language.
 fn is_plain(path: &str) -> bool {
     path.starts_with('/') && path.bytes().all(|it| it.is_ascii_alphanumeric() || b"/._-".contains(&it))
-}
-
-fn digest(mut content: impl Read) -> io::Result<String> {
-    let (mut hasher, mut part) = (ring::digest::Context::new(&ring::digest::SHA256), vec![0; CHUNK_BYTES]);
-    loop {
-        match content.read(&mut part)? {
-            0 => return Ok(hex::encode(hasher.finish())),
-            count => hasher.update(&part[..count]),
-        }
-    }
 }
 
 /// Another try may well succeed.
