@@ -193,8 +193,6 @@ fn rename(manifests: &mut [Manifest], file: &Path) -> Result<Key> {
         report.github.context = Some(report.github.context_of(&name));
     }
     object.meta_mut().annotations.get_or_insert_default().insert(RUN_OF.into(), name.clone());
-    let series = format!("{}/{name}", object.kind());
-    object.meta_mut().annotations.get_or_insert_default().insert(agentflow_local::SERIES.into(), series);
     if let Resource::Pipeline(pipeline) = object {
         pipeline.spec.title.get_or_insert(name);
     }

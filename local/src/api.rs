@@ -17,10 +17,10 @@ use axum::routing::post;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
+use crate::HostInfo;
 use crate::caller::Caller;
 use crate::listing::Listing;
 use crate::store::FileStore;
-use crate::{HostInfo, expiry};
 
 pub(crate) const PATH: &str = "/api/local";
 
@@ -59,15 +59,7 @@ impl Api {
     fn answer(&self, call: Call, sink: &mut Sink) -> io::Result<()> {
         match call {
             Call::Apply(objects, caller) => {
-                let outdated =
-                    objects.iter().flat_map(|new| expiry::outdated_by(new, || self.store.entries()));
-                let outdated: Vec<_> = outdated.collect();
-                let applied = self.store.apply(objects, &caller)?;
-                // What stays is tried again with the next run.
-                for key in outdated {
-                    _ = self.store.delete(&key);
-                }
-                applied.iter().try_for_each(|it| sink.line(it))
+                self.store.apply(objects, &caller)?.iter().try_for_each(|it| sink.line(it))
             }
             Call::List(selector) => self.listing(&selector).write(sink),
             Call::Standings(key) => {

@@ -4,7 +4,6 @@ mod api;
 mod caller;
 mod client;
 mod entry;
-mod expiry;
 mod home;
 mod host;
 mod init;
@@ -18,7 +17,6 @@ mod webhooks;
 mod worker;
 
 pub use client::{Client, LOG_FORMAT};
-pub use expiry::SERIES;
 pub use home::Home;
 pub use host::{HostInfo, run_host};
 pub use init::run_init;

@@ -90,22 +90,6 @@ fn what_a_crash_left_half_made_is_removed_and_blocks_nothing() {
 }
 
 #[test]
-fn the_objects_of_run_make_way_for_newer_ones_once_they_are_old() {
-    let lab = Lab::new();
-    let run = |name| {
-        let spec = json!({"historyLimit": 2, "nodes": [{"id": "a", "prompt": "true"}]});
-        lab.run(&crate::conformance::pipeline(name, spec));
-    };
-    ["often", "once", "often", "often"].into_iter().for_each(run);
-    assert_eq!(lab.list("pipelines").len(), 4);
-    lab.ok("local down");
-    lab.bash(r#"sed -i 's/"finishedAt":"20/"finishedAt":"19/' ../store/resources/*"#);
-    run("often");
-    eventually("two to go", || lab.list("pipelines").len() == 3);
-    assert_has(&lab.ok("local get pipelines"), &["once-"]);
-}
-
-#[test]
 fn deleting_the_store_ends_everything() {
     let lab = Lab::new();
     lab.apply(&json!([{"id": "a", "prompt": BROOD}]));
