@@ -1,6 +1,6 @@
 //! The artifacts of a run's findings, each stored under the digest of its content.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;

@@ -7,7 +7,6 @@ mod machine;
 pub(crate) mod ssh;
 mod sync;
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
