@@ -22,6 +22,7 @@ use crate::args::Detail;
 use crate::exit::{Ended, refuse};
 use crate::inputs::Given;
 use crate::terminal::{printable, stdout};
+use crate::verbs::budget::caps_of;
 use crate::view::plural;
 use crate::{local, manifests};
 
@@ -65,6 +66,7 @@ impl Serialize for Inspection<'_> {
         map.serialize_entry("kind", &self.key.kind)?;
         map.serialize_entry("name", &self.key.name)?;
         map.serialize_entry("concurrency", &self.graph.spec().slots())?;
+        map.serialize_entry("budget", &self.graph.spec().budget)?;
         map.serialize_entry("nodes", &Nodes(self))?;
         map.end()
     }
@@ -114,9 +116,10 @@ fn list(path: &Path, given: &Given, detail: Detail) -> Result<Ended> {
             serde_json::to_writer_pretty(&mut out, &inspection).map_err(std::io::Error::from)?;
             writeln!(out)?;
         } else {
+            let budget = caps_of(&manifest.object).map(|caps| format!(", within {caps}")).unwrap_or_default();
             writeln!(
                 out,
-                "{}: {}, {} at a time",
+                "{}: {}, {} at a time{budget}",
                 inspection.key,
                 plural(graph.size(), "node"),
                 graph.spec().slots()

@@ -182,7 +182,9 @@ impl Draft {
         let problems = lines(&self.document.findings(faults));
         let served = self.document.resource.iter().filter(|object| Catalog::serves(object));
         let missing = lines(&self.document.warnings(served.flat_map(|it| catalog.missing_for(it)).collect()));
-        Ok(Manifest { missing, ..self.unless(problems, graph)? })
+        let early = graph.as_deref().map(agentflow_plan::early_reads).unwrap_or_default();
+        let warnings = lines(&self.document.warnings(early));
+        Ok(Manifest { missing, warnings, ..self.unless(problems, graph)? })
     }
 
     fn data(self) -> Checked {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Lab, assert_has, plain, with_stdin};
+use crate::support::{Done, Lab, assert_has, plain, with_stdin};
 
 fn pipeline(name: &str) -> String {
     format!("name: {name}\nnodes:\n  - id: a\n    agent: shell\n    prompt: basename \"$PWD\"\n")
@@ -103,6 +103,23 @@ fn a_million_nodes_are_valid_and_far_more_are_not() {
     let axis: Vec<_> = (0..1000).collect();
     write(json!({"matrix": {"a": axis, "b": axis, "c": axis, "d": axis}}));
     lab.exec("validate p.json").expect(2).says(&["1000000000000 nodes; the limit is 2000000"]);
+}
+
+#[test]
+fn inspect_shows_caps_and_a_forgotten_dependency_is_pointed_out() {
+    let lab = Lab::new();
+    let mut pipeline = plain(&json!([
+        {"id": "a", "prompt": "true", "budget": {"wall_clock": "5m"}},
+        {"id": "b", "prompt": "true", "depends_on": ["a"]},
+        {"id": "waits", "prompt": "echo {{ nodes.a.output }}", "depends_on": ["b"]},
+        {"id": "hasty", "prompt": "echo {{ nodes.b.output }}"},
+    ]));
+    pipeline["budget"] = json!({"usd": 9});
+    lab.write("p.json", pipeline.to_string());
+    assert_has(&lab.ok("inspect p.json"), &["at a time, within $9", "budget    5m"]);
+    let warnings = Done::from(lab.command(&["validate", "p.json"]).output().unwrap()).expect(0).stderr;
+    assert_has(&warnings, &["nodes[3].prompt", "reads `b`", "add it to `dependsOn`"]);
+    assert!(!warnings.contains("reads `a`"), "{warnings}");
 }
 
 #[test]

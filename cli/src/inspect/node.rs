@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use agentflow_controllers::sample_launch;
-use agentflow_crds::{Agent, Criterion, EnvSource, Node, Task, Tools};
+use agentflow_crds::{Agent, Budget, Budgets, Criterion, EnvSource, Node, Task, Tools};
 use agentflow_gateway::{Route, sample_route};
 use agentflow_plan::{Graph, NodeIx, preview};
 use serde::Serialize;
@@ -51,6 +51,9 @@ pub(super) struct Inspected {
     env_from: Vec<String>,
     timeout_seconds: u32,
     retries: u32,
+    /// Its own caps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    budget: Option<Budget>,
     #[serde(skip_serializing_if = "Option::is_none")]
     output_schema: Option<serde_json::Value>,
     /// The files that its result is keyed on, if that is cached.
@@ -76,7 +79,11 @@ impl Inspected {
             shlex::split(shell)?.into_iter().find(|word| word != "env" && !word.contains('='))
         };
         let working_dir = &machine::working_dir(&task.target, working_dir);
+        let declared = graph.declared(node);
+        let budget =
+            Budgets::of_some(graph.spec(), std::slice::from_ref(declared)).node(&declared.id, task.agent);
         Self {
+            budget: Some(budget).filter(|it| *it != Budget::default()),
             id: graph.id(node).into(),
             agent: task.agent,
             depends_on: graph.dependencies(node).into_iter().map(|other| graph.id(other).into()).collect(),
@@ -92,7 +99,7 @@ impl Inspected {
             env: provider_env.chain(&task.env).map(|(name, _)| name.clone()).collect(),
             env_from: env_from.map(|(kind, named)| format!("{}/{}", kind.singular(), named.name)).collect(),
             prompt: preview(graph, node),
-            control: control(graph.declared(node), &task),
+            control: control(declared, &task),
             warnings: task.target.non_local.as_deref().map(warnings).unwrap_or_default(),
             target: guest::Guest::of(&task.target),
             machine: machine::Machine::of(&task.target),
@@ -157,6 +164,7 @@ impl Inspected {
                 "limits",
                 format!("{}s, {}", self.timeout_seconds, plural(self.retries.saturating_add(1), "attempt")),
             ),
+            ("budget", self.budget.as_ref().and_then(crate::view::budget).unwrap_or_default()),
             (
                 "criteria",
                 self.success_criteria.iter().map(|it| it.kind.to_string()).collect::<Vec<_>>().join(", "),

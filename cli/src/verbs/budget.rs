@@ -74,7 +74,7 @@ impl<B: Backend> Verbs<B> {
 }
 
 /// Such as "$5, 30m, 10 rounds". Absent when nothing is capped.
-pub(super) fn caps_of(object: &Resource) -> Option<String> {
+pub(crate) fn caps_of(object: &Resource) -> Option<String> {
     let budgets = Budgets::of_object(object);
     let rounds = budgets.rounds.map(|rounds| view::plural(rounds, "round"));
     view::budget(&budgets.run).into_iter().chain(rounds).reduce(|all, cap| format!("{all}, {cap}"))

@@ -3,7 +3,7 @@
 mod apply;
 mod approve;
 mod attach;
-mod budget;
+pub(crate) mod budget;
 mod console;
 mod describe;
 mod desk;

@@ -99,6 +99,8 @@ impl<'a, H: Host> Agent<'a, H> {
 
     fn resume(&mut self, history: History) -> io::Result<()> {
         self.conversation = history.conversation;
+        // The limit that cut the last reply off may have been a budget's, which has since been raised.
+        self.conversation.retract(prompt::CUT_OFF);
         for entry in self.conversation.entries() {
             Event::Earlier { entry: Cow::Borrowed(entry) }.record(self.host)?;
             match entry {

@@ -95,6 +95,11 @@ impl Conversation {
         &self.entries
     }
 
+    /// Takes back the last entry, if it is this note.
+    pub(crate) fn retract(&mut self, note: &str) {
+        self.entries.pop_if(|last| matches!(last, Entry::Note { text } if text == note));
+    }
+
     pub(crate) fn push(&mut self, entry: Entry) {
         if matches!(entry, Entry::Summary { .. }) {
             self.entries.clear();

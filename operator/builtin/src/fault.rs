@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agentflow_link::retry_after;
+use agentflow_link::{GATEWAY_HEADER, retry_after};
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
@@ -78,7 +78,8 @@ impl Fault {
             _ if may_pass && !is_forbidden => Remedy::Retry(retry_after(headers).unwrap_or_default()),
             _ => Remedy::None,
         });
-        Self { remedy, message: format!("the model's API answered {}: {message}", status.as_u16()) }
+        let who = if headers.contains_key(GATEWAY_HEADER) { "the gateway" } else { "the model's API" };
+        Self { remedy, message: format!("{who} answered {}: {message}", status.as_u16()) }
     }
 
     /// An error in the middle of a stream.

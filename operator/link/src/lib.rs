@@ -18,7 +18,7 @@ pub use message::{
     Access, AttemptId, Call, FILES_DIR, Failure, GuestPaths, Hello, Launch, MAX_DIFF_BYTES, Outcome,
     OutputRange, Remote, Reply, SCRATCHBOARD_FILE, Stream, ToHub, ToWorker, Urgency, VERSION,
 };
-pub use provider::{error_body, retry_after};
+pub use provider::{GATEWAY_HEADER, error_body, retry_after};
 pub use proxy::{Reach, Tunnel};
 
 /// The largest request that an agent may send to a model.

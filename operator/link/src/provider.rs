@@ -4,6 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
 
+/// Marks a refusal as the gateway's own, which no provider has seen.
+pub const GATEWAY_HEADER: &str = "x-agentflow-refusal";
+
 /// The body of an error that clients of every dialect understand.
 pub fn error_body(kind: &str, message: &str) -> String {
     serde_json::json!({"type": "error", "error": {"type": kind, "code": kind, "message": message}})

@@ -12,4 +12,4 @@ pub use graph::{
     operand,
 };
 pub use progress::{Event, Forest, NodeStatus, Progress, Tally, Verdict};
-pub use prompt::{Artifact, MAX_VALUE_BYTES, Results, Scope, Text, expanded, preview, render};
+pub use prompt::{Artifact, MAX_VALUE_BYTES, Results, Scope, Text, early_reads, expanded, preview, render};

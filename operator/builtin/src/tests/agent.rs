@@ -131,6 +131,21 @@ async fn a_reply_that_is_cut_off_refused_or_empty_is_no_answer() {
     }
 }
 
+#[tokio::test]
+async fn a_continued_agent_is_not_told_to_be_brief_for_an_earlier_limit() {
+    let (site, settings) = (Site::new(), settings(CHAT));
+    let half = Message { stop: Stop::Length, ..Message::saying("half") };
+    let cut = Run::of(&settings, &site.tools, None, |_, request| half.respond(CHAT, request)).await;
+    let asks_for_less = |request: &Value| request.to_string().contains("more briefly");
+    assert!(asks_for_less(&cut.requests[1]));
+    let noted = cut.journal.find("more briefly").unwrap();
+    let kept = &cut.journal[..=noted + cut.journal[noted..].find('\n').unwrap()];
+    let whole = Message::saying("whole");
+    let continued =
+        Run::of(&settings, &site.tools, Some(kept), |_, request| whole.respond(CHAT, request)).await;
+    assert!(!asks_for_less(&continued.requests[0]));
+}
+
 /// Reads a big file `reads` times in each turn until it has seen `summaries`, and takes `bytes` in a request.
 fn reader(bytes: usize, reads: usize, summaries: usize) -> impl Fn(usize, &Value) -> Parts + Sync {
     let written = std::sync::atomic::AtomicUsize::new(0);

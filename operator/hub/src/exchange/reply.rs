@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use agentflow_gateway::{Rejection, Upstream};
-use agentflow_link::{Frame, Reply, ToWorker, error_body};
+use agentflow_link::{Frame, GATEWAY_HEADER, Reply, ToWorker, error_body};
 use bytes::{Bytes, BytesMut};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use reqwest::Response;
@@ -97,7 +97,8 @@ impl Replier {
             Refusal::Passing(message) => (StatusCode::BAD_GATEWAY, "api_error", message),
         };
         let retries = matches!(refusal, Refusal::Passing(_)).to_string();
-        let headers = [("content-type", "application/json"), ("x-should-retry", &retries)];
+        let headers =
+            [("content-type", "application/json"), ("x-should-retry", &retries), (GATEWAY_HEADER, "true")];
         let headers = headers.map(|(name, value)| (name.into(), value.into()));
         self.send(Reply::Head(status.as_u16(), headers.into()), Bytes::new());
         self.data(error_body(kind, message).into());

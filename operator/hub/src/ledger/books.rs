@@ -203,18 +203,7 @@ impl Books {
                 None => Shortage::of_namespace(allowance, unknown, "set `allowUnknown`"),
             };
         }
-        let cause = self
-            .last_failure
-            .as_ref()
-            .map(|failure| format!(", the last after: {failure}"))
-            .unwrap_or_default();
-        let doubt = (scope == Scope::Run && self.assumed != Spend::NONE).then(|| {
-            format!(
-                ". Of the spend, {} is assumed for calls that reported no usage{cause}",
-                self.assumed.summary(&Budget::default(), &[])
-            )
-        });
-        let doubt = doubt.unwrap_or_default();
+        let doubt = self.doubt(scope);
         let message = match spent {
             Some(spent) => format!(
                 "{whose} budget of {limit} is reached: {spent} spent{next}; raise {its}`budget.{field}` to continue{doubt}"
@@ -224,5 +213,16 @@ impl Books {
             ),
         };
         Shortage::new(cap, message)
+    }
+
+    /// What follows the message of a cap that was reached in part by assumed spend.
+    pub(super) fn doubt(&self, scope: Scope) -> String {
+        if scope != Scope::Run || self.assumed == Spend::NONE {
+            return String::new();
+        }
+        let cause =
+            self.last_failure.as_ref().map(|it| format!(", the last after: {it}")).unwrap_or_default();
+        let assumed = self.assumed.summary(&Budget::default(), &[]);
+        format!(". Of the spend, {assumed} is assumed for calls that reported no usage{cause}")
     }
 }

@@ -166,7 +166,10 @@ impl Hold {
             if let Some(((scope, cap), why)) = overdrawn.or(cut) {
                 let shortage = match caps.namespace.as_ref().filter(|_| scope == Scope::Namespace) {
                     Some(allowance) => Shortage::of_namespace(allowance, &format!("and {why}"), "raised it"),
-                    None => Shortage::new(cap, format!("{why}; raise `budget` to continue")),
+                    None => {
+                        let doubt = inner.books.doubt(scope);
+                        Shortage::new(cap, format!("{why}; raise `budget` to continue{doubt}"))
+                    }
                 };
                 self.ledger.starve(inner, self.payer, scope, shortage);
             }

@@ -11,7 +11,7 @@ use super::context::Context;
 use super::preview::StandIns;
 use super::{expression, language, template};
 use crate::graph::Faults;
-use crate::{Graph, NodeIx, lazy};
+use crate::{Graph, NodeIx, Role, lazy};
 
 /// Refuses names that no node of the declaration at `position` could look up, and values in places
 /// where its `agents` could not take them as text.
@@ -71,6 +71,26 @@ fn check_snippets(graph: &Arc<Graph>, position: usize, faults: &mut Faults) {
         };
         faults.problems.extend(problems.into_iter().map(|message| snippet.place.problem(message)));
     }
+}
+
+/// Prompts that read a node for which they do not wait. They get what is there by then, which is seldom meant.
+pub fn early_reads(graph: &Graph) -> Vec<Problem> {
+    // Each look may walk the whole graph.
+    const PROMPTS: usize = 200;
+    let readers = graph.declarations().iter().enumerate().filter_map(|(position, declaration)| {
+        let (node, prompt) = (declaration.nodes().next()?, &graph.spec().nodes[position].prompt);
+        (prompt.contains('{') && graph.role(node) != Role::Periodic).then_some((position, declaration, node))
+    });
+    let early = readers.take(PROMPTS).filter_map(|(position, declaration, node)| {
+        let template = template(graph, position).ok()?;
+        let of_others = |it: &&Reference| !it.guarded && it.path.get(1) != Some(&declaration.id);
+        template.references().iter().filter(of_others).take(PROMPTS).find_map(|reference| {
+            let problem =
+                FieldPath::node(position).key("prompt").problem(read_too_early(graph, node, reference)?);
+            Some(Problem { text_line: Some(reference.line), ..problem })
+        })
+    });
+    early.collect()
 }
 
 /// What decides the shape of a run must not depend on which node is faster. A cycle's feedback is meant to.

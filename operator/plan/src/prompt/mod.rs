@@ -18,6 +18,7 @@ use agentflow_template::{Piece, Template};
 use strum::{IntoStaticStr, VariantArray};
 
 pub(crate) use self::check::check;
+pub use self::check::early_reads;
 use self::context::Context;
 pub use self::expanded::expanded;
 pub use self::expression::Scope;
