@@ -130,7 +130,8 @@ impl Meter {
             return None;
         };
         let kind = event["type"].as_str().unwrap_or_default();
-        let error = [&event["error"], &event["response"]["error"]].into_iter().find(|it| !it.is_null());
+        let errors = [&event, &event["response"], &event["choices"][0]].map(|part| &part["error"]);
+        let error = errors.into_iter().find(|it| !it.is_null());
         match error.or((kind == "error" || event["object"] == "error").then_some(&event)) {
             Some(error) => _ = self.error.get_or_insert_with(|| error.clone()),
             None => self.has_begun |= !PRELUDE.contains(&kind),

@@ -110,10 +110,10 @@ impl Request {
         if let Some(key) = fields.keys().find(|key| key.chars().any(|c| c.is_uppercase() || !c.is_ascii())) {
             return Err(format!("the request has a field `{key}`, which is not in lower case"));
         }
-        let largest = |keys: &[&str], least: u64| {
+        let largest = |keys: &[&str]| {
             let numbers =
                 keys.iter().filter_map(|key| Some((key, fields.get(*key).filter(|it| !it.is_null())?)));
-            let numbers = numbers.map(|(key, it)| it.as_u64().filter(|it| *it >= least).ok_or(key));
+            let numbers = numbers.map(|(key, it)| it.as_u64().filter(|it| *it > 0).ok_or(key));
             let numbers = numbers.collect::<Result<Vec<_>, _>>();
             numbers
                 .map(|all| all.into_iter().max())
@@ -133,10 +133,10 @@ impl Request {
             || CONTINUATIONS.into_iter().any(continues);
         Ok(Self {
             model: get("model").and_then(Value::as_str).ok_or("the request names no `model`")?.into(),
-            // Messages takes 0 for a call that only fills the cache. Other servers take it for no limit.
-            output: largest(&LIMITS, (dialect != Dialect::Messages).into())?,
+            // Some servers take 0 for no limit, whichever dialect they speak.
+            output: largest(&LIMITS)?,
             least_output: LEAST_OUTPUT + thinking.map_or(0, |_| LEAST_THINKING),
-            answers: largest(&ANSWER_COUNTS, 1)?.unwrap_or(1),
+            answers: largest(&ANSWER_COUNTS)?.unwrap_or(1),
             caches_long: content.caches_long,
             streams,
             hides_usage: dialect == Dialect::Chat && streams && !wants_usage,

@@ -150,6 +150,7 @@ fn only_the_providers_own_error_is_a_failure() {
         (false, r#"{"content":[{"type":"tool_use","input":{"error":"words"}}]}"#, false),
         (true, r#"data: {"type":"response.failed","response":{"error":{}}}"#, true),
         (true, r#"data: {"type":"error","message":"key"}"#, true),
+        (false, r#"{"choices":[{"error":{"message":"key"}}]}"#, true),
         (true, r#"{"error":"no stream"}"#, true),
         (false, r#"{"error":"cut"#, true),
     ] {

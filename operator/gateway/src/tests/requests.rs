@@ -68,7 +68,7 @@ fn a_limit_or_a_count_that_servers_read_differently_is_refused() {
     ] {
         assert!(try_read(Dialect::Chat, fields).unwrap_err().contains(cause), "{cause}");
     }
-    assert_eq!(try_read(Dialect::Messages, json!({"max_tokens": 0})).unwrap().output, Some(0));
+    assert!(try_read(Dialect::Messages, json!({"max_tokens": 0})).is_err());
     assert!(Request::read(Dialect::Chat, "[]".into()).unwrap_err().contains("no JSON object"));
 }
 

@@ -56,6 +56,7 @@ impl Exposure {
         let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
         let opened = file.metadata()?;
         if opened.is_file() && self.covers(&opened) {
+            tracing::warn!(path = %path.display(), "clearing set-id bits in a container's mount");
             file.set_permissions(Permissions::from_mode(opened.mode() & !SET_ID))?;
             if has_capabilities() {
                 fremovexattr(&file, CAPABILITIES)?;

@@ -76,8 +76,8 @@ impl Sweeper {
         docker.create_container(Some(options), container.clone()).await?;
         docker.start_container(name, None).await?;
         // It may be gone already.
-        _ = tokio::time::timeout(PATIENCE, pin!(docker.wait_container(name, None)).next()).await;
-        Ok(())
+        let waited = tokio::time::timeout(PATIENCE, pin!(docker.wait_container(name, None)).next()).await;
+        waited.map(drop).map_err(|_| Error::RequestTimeoutError)
     }
 }
 
