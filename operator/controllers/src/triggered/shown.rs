@@ -5,6 +5,7 @@ use agentflow_triggers::Stage;
 
 use super::Supervisor;
 use crate::creation::Obstacle;
+use crate::reconcile::is_loss;
 use crate::status::{self, time};
 use crate::{Launcher, Store, briefly};
 
@@ -18,8 +19,8 @@ impl<S: Store, L: Launcher> Supervisor<'_, S, L> {
         let opened = briefly(move || runs.take_over(&id).map(|run| status::of_run(&run, &object))).await;
         match opened {
             Ok(status) => status,
-            // An earlier controller may have begun to remove its runs.
-            Err(_) if self.owner.is_deleted() => self.owner.status.current(),
+            // An earlier controller may have begun to remove its runs, and a disk may fail for a moment.
+            Err(error) if self.owner.is_deleted() || !is_loss(&error) => self.owner.status.current(),
             Err(error) => self.owner.without_run(Phase::Failed, Reason::StateLost, error.to_string()),
         }
     }
