@@ -164,13 +164,10 @@ impl Hold {
                 account.overdrawn(budget).filter(|_| is_beyond).map(|cap| ((scope, cap), why))
             });
             if let Some(((scope, cap), why)) = overdrawn.or(cut) {
-                let shortage = match caps.namespace.as_ref().filter(|_| scope == Scope::Namespace) {
-                    Some(allowance) => Shortage::of_namespace(allowance, &format!("and {why}"), "raised it"),
-                    None => {
-                        let doubt = inner.books.doubt(scope);
-                        Shortage::new(cap, format!("{why}; raise `budget` to continue{doubt}"))
-                    }
-                };
+                let shortage = caps.namespace.as_ref().filter(|_| scope == Scope::Namespace).map_or_else(
+                    || Shortage::new(cap, format!("{why}; raise `budget` to continue{}", inner.books.doubt(scope))),
+                    |allowance| Shortage::of_namespace(allowance, &format!("and {why}"), "raised it"),
+                );
                 self.ledger.starve(inner, self.payer, scope, shortage);
             }
         });
