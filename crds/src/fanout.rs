@@ -104,6 +104,8 @@ pub struct Batches {
 impl Fanout {
     /// The member fields that the planner sets.
     pub const RESERVED: [&str; 7] = ["index", "number", "count", "suffix", "value", "template_id", "node_id"];
+    /// What every reducer says about the members that it reduces.
+    pub const REDUCER_FIELDS: [&str; 5] = ["source_group", "source_count", "size", "member_ids", "members"];
 
     /// Whether its members are listed in the middle of a run.
     pub fn is_listed(&self) -> bool {

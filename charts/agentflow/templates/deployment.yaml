@@ -101,6 +101,8 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
             - {name: AGENTFLOW_LOG_FORMAT, value: {{ .Values.logFormat | quote }}}
+            {{- /* Each thread would otherwise keep what it has freed from the others. */}}
+            - {name: MALLOC_ARENA_MAX, value: "1"}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

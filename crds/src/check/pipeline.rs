@@ -9,7 +9,6 @@ use crate::{Fanout, PipelineSpec, Problem, Settings, TargetKind, Templated, inpu
 pub(crate) const FANOUT_MODES: [&str; 9] =
     ["count", "values", "matrix", "groupBy", "batches", "changed", "items", "glob", "findings"];
 const TEMPLATE_GLOBALS: [&str; 4] = ["fanout", "fanouts", "nodes", "pipeline"];
-const REDUCER_FIELDS: [&str; 5] = ["source_group", "source_count", "size", "member_ids", "members"];
 
 /// What a Pipeline and an Agentiflow have in common.
 pub(crate) fn frame(spec: &PipelineSpec, report: &mut Report) {
@@ -143,7 +142,7 @@ fn member_fields(fanout: &Fanout, report: &mut Report) {
         report.key("fields").not_empty(Some(&group_by.fields));
         seen.clear();
         report.each("fields", &group_by.fields, |name, report| {
-            field_name(name, &REDUCER_FIELDS, &mut seen, report);
+            field_name(name, &Fanout::REDUCER_FIELDS, &mut seen, report);
         });
     }
 }

@@ -50,6 +50,17 @@ pub struct AssetClass {
 }
 
 impl Mission {
+    /// Whether `starter` may start the pool's agent or workflow `name`. Nobody reaches what the lead could not.
+    pub fn may_start(&self, starter: Option<&AgentDefinition>, name: &str, is_workflow: bool) -> bool {
+        let lists = |agent: &AgentDefinition| {
+            let list = if is_workflow { &agent.dispatchable_workflows } else { &agent.dispatchable_agents };
+            list.as_ref().is_none_or(|list| list.iter().any(|listed| listed == name || listed == "*"))
+        };
+        let exists =
+            if is_workflow { self.workflows.contains_key(name) } else { self.agents.contains_key(name) };
+        exists && starter.into_iter().chain(self.agents.get(&self.lead)).all(lists)
+    }
+
     /// The id of the lead's node, and its address.
     pub const LEAD: &str = "lead";
 

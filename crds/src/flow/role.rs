@@ -21,9 +21,9 @@ pub struct AgentDefinition {
     pub prompt: Option<String>,
     /// Tools by name, as `ns.*`, or `*`.
     pub tools: Option<Vec<String>>,
-    /// The pool agents that it may start. Defaults to all.
+    /// The pool agents that it may start, or `*`. Defaults to all.
     pub dispatchable_agents: Option<Vec<String>>,
-    /// The pool workflows that it may start. Defaults to all.
+    /// The pool workflows that it may start, or `*`. Defaults to all.
     pub dispatchable_workflows: Option<Vec<String>>,
     /// What `agentDefaults` can also set.
     #[serde(flatten)]

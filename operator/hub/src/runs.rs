@@ -1,6 +1,6 @@
 //! The directory of all runs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -22,6 +22,8 @@ use crate::{Run, RunId, machine};
 /// Rises when an earlier release could no longer read a store.
 const FORMAT: u32 = 1;
 const FORMAT_FILE: &str = "format";
+/// Up to here, trying each of an object's numbers is quicker than listing the runs of all objects.
+const FEW_RUNS: u32 = 500;
 
 /// Opens each run once, so that its writer and its readers share one state. Every method blocks.
 #[derive(Debug)]
@@ -158,9 +160,7 @@ impl Runs {
         self.remove_findings(latest)?;
         let outbox = self.outbox_dir(&latest.owner);
         durable::allow_missing(fs::remove_dir_all(&outbox)).at(&outbox)?;
-        for sequence in (1..=latest.next().sequence).rev() {
-            self.remove_one(&RunId { sequence, ..latest.clone() })?;
-        }
+        self.candidates(&latest.next()).iter().rev().try_for_each(|id| self.remove_one(id))?;
         let agenda = self.agenda_path(&latest.owner);
         durable::allow_missing(fs::remove_file(&agenda)).at(&agenda)
     }
@@ -179,8 +179,23 @@ impl Runs {
 
     /// The owner's runs up to `latest` that are still there, oldest first.
     pub fn kept(&self, latest: &RunId) -> Vec<RunId> {
-        let all = (1..=latest.sequence).map(|sequence| RunId { sequence, ..latest.clone() });
-        all.filter(|id| self.has(id)).collect()
+        self.candidates(latest).into_iter().filter(|id| self.has(id)).collect()
+    }
+
+    /// The owner's runs up to `latest` of which something may be there, oldest first.
+    fn candidates(&self, latest: &RunId) -> Vec<RunId> {
+        let own = |entry: fs::DirEntry| {
+            let id: RunId =
+                entry.file_name().to_str()?.trim_start_matches(durable::UNFINISHED).parse().ok()?;
+            (id.owner == latest.owner && id.sequence <= latest.sequence).then_some(id.sequence)
+        };
+        let listing =
+            (latest.sequence > FEW_RUNS).then(|| fs::read_dir(&self.dir)?.collect::<io::Result<Vec<_>>>());
+        let sequences: BTreeSet<_> = match listing {
+            Some(Ok(entries)) => entries.into_iter().filter_map(own).collect(),
+            _ => (1..=latest.sequence).collect(),
+        };
+        sequences.into_iter().map(|sequence| RunId { sequence, ..latest.clone() }).collect()
     }
 
     /// What the object with this UID remembers beside its runs.
@@ -206,7 +221,7 @@ impl Runs {
     }
 
     /// Removes what the runs of this run's owner have found.
-    pub fn remove_findings(&self, run: &RunId) -> io::Result<()> {
+    fn remove_findings(&self, run: &RunId) -> io::Result<()> {
         let dir = crate::review::history_dir(&self.dir, run);
         durable::allow_missing(fs::remove_dir_all(&dir)).at(&dir)
     }
@@ -244,5 +259,25 @@ impl Runs {
 
     fn staging(&self, id: &RunId) -> PathBuf {
         self.dir.join(format!("{}{id}", durable::UNFINISHED))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_left_of_very_many_runs_is_found_and_removed() {
+        let store = tempfile::tempdir().unwrap();
+        let runs = Runs::in_store(store.path()).unwrap();
+        let id = |owner: &str, sequence| RunId { owner: owner.into(), sequence };
+        let (old, latest, other) = (id("a", 9), id("a", 4_000_000_000), id("a-1", 9));
+        for dir in [runs.path(&old), runs.path(&latest), runs.path(&other), runs.staging(&latest.next())] {
+            fs::create_dir(dir).unwrap();
+        }
+        assert_eq!(runs.kept(&latest), [old, latest.clone()]);
+        runs.remove(&latest).unwrap();
+        let left: Vec<_> = fs::read_dir(&runs.dir).unwrap().map(|it| it.unwrap().path()).collect();
+        assert_eq!(left, [runs.path(&other)]);
     }
 }

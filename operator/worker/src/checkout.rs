@@ -66,6 +66,8 @@ fn checkout_with(
     fs::create_dir(&clone).map_err(unwritable)?;
     let commit = Repository { git, directory: &clone }.fill(source).map_err(failed)?;
     fs::write(clone.join(PIN), &commit).map_err(unwritable)?;
+    // After a power cut, a clone that is in place is trusted.
+    fs::File::open(&clone).and_then(|clone| Ok(rustix::fs::syncfs(clone)?)).map_err(unwritable)?;
     // Another worker on the same volume may have been quicker.
     fs::rename(&clone, into).map(|()| commit).or_else(|error| pinned().map_err(|_| unwritable(error)))
 }

@@ -25,7 +25,7 @@ fn a_run_outlasts_a_full_and_a_read_only_volume() {
     disk::a_run_says_what_ails_the_disk_and_goes_on_once_that_is_mended(&disk::Disk::of(&lab));
 }
 
-/// One upgrade gives the operator its false clock, and another takes that away.
+/// One upgrade gives the operator its false clock and another image, and a second takes both away.
 #[test]
 #[ignore = "needs hack/cluster"]
 fn helm_upgrades_and_a_jumping_clock_lose_nothing() {
@@ -34,5 +34,7 @@ fn helm_upgrades_and_a_jumping_clock_lose_nothing() {
     let env: Vec<_> =
         clock.variables.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
     let jumps = || clock::no_limit_is_cut_short_or_drawn_out_and_no_tick_repeats(&clock);
-    restart::loses_no_line_and_repeats_none(&lab, || with_values(&lab, &json!({"env": env}), jumps));
+    lab.bash("ctr -n k8s.io images tag --force agentflow.dev/agentflow:{dev,next}");
+    let values = json!({"env": env, "image": {"tag": "next"}});
+    restart::loses_no_line_and_repeats_none(&lab, || with_values(&lab, &values, jumps));
 }

@@ -212,8 +212,7 @@ impl Mission {
                 return true;
             }
             let may_start = |other: &&String| {
-                tools.contains(&Tool::Dispatch)
-                    && agent.dispatchable_agents.as_ref().is_none_or(|all| all.contains(other))
+                tools.contains(&Tool::Dispatch) && self.may_start(Some(agent), other, false)
             };
             wanted.extend(self.agents.keys().filter(may_start).filter(|other| reached.insert(other)));
         }

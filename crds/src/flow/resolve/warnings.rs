@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::flow::{AgentDefinition, Mission, PermissionMode};
-use crate::{Agent, Auth, FieldPath, Problem};
+use crate::{Agent, Auth, FieldPath, Problem, suggest};
 
 const UNBOUNDED: &str =
     "only a stop or a stall can end this run: it has no required goal, no coverage, no cap and no ceiling";
@@ -30,6 +30,20 @@ impl Mission {
             }
             if agent.settings.max_turns.is_some() && may_log_in(agent) {
                 warn("maxTurns", UNCOUNTED);
+            }
+            for (key, listed, pool) in [
+                ("dispatchableAgents", &agent.dispatchable_agents, Vec::from_iter(self.agents.keys())),
+                (
+                    "dispatchableWorkflows",
+                    &agent.dispatchable_workflows,
+                    Vec::from_iter(self.workflows.keys()),
+                ),
+            ] {
+                for absent in listed.iter().flatten().filter(|it| *it != "*" && !pool.contains(it)) {
+                    let hint = suggest(absent, pool.iter().map(|it| it.as_str()));
+                    let problem = top.key(key).problem(format!("`{absent}` is not in the pool{hint}"));
+                    warnings.push(self.blame_agent(name, problem));
+                }
             }
         }
         let is_limited = self.spec.round.as_ref().is_some_and(|round| round.lead_max_turns.is_some());

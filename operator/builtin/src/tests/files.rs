@@ -99,6 +99,10 @@ async fn odd_files_and_arguments_get_a_clear_answer() {
             "1\ta\n[The file goes on: continue with offset 2.]",
         ),
         (json!({"path": "dir/lines", "offset": u64::MAX}), "the file ends at line 3"),
+        (
+            json!({"path": "dir/lines", "offset": 3, "skip_bytes": 99}),
+            "within 99 bytes of the start of line 3",
+        ),
         (json!({"path": "empty"}), "The file is empty"),
         (json!({"path": "binary"}), "binary file"),
         (json!({"path": "fifo"}), "not a regular file"),

@@ -106,6 +106,9 @@ impl Operation for ReadFile {
         }
         match (output.is_empty(), passed) {
             (false, _) => Ok(output),
+            (true, _) if skipped > 0 && passed + 1 == first => Err(io::Error::other(format!(
+                "the file ends within {skipped} bytes of the start of line {first}"
+            ))),
             (true, 0) => Ok("[The file is empty.]".into()),
             (true, _) => Err(io::Error::other(format!("the file ends at line {passed}"))),
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use agentflow_crds::flow::{AgentDefinition, Tool};
+use agentflow_crds::flow::Tool;
 use agentflow_crds::{Input, Inputs, PipelineSpec, suggest};
 use agentflow_link::fleet::{Denial, ToolSpec, arguments};
 use schemars::JsonSchema;
@@ -37,20 +37,6 @@ pub(super) fn spec(tool: Tool) -> Option<ToolSpec> {
 }
 
 impl Fleet {
-    /// Nobody reaches what the lead could not.
-    pub(crate) fn may_start(&self, who: &Identity<'_>, name: &str, is_workflow: bool) -> bool {
-        let lists = |agent: &AgentDefinition| {
-            let list = if is_workflow { &agent.dispatchable_workflows } else { &agent.dispatchable_agents };
-            list.as_ref().is_none_or(|list| list.iter().any(|listed| listed == name || listed == "*"))
-        };
-        let exists = if is_workflow {
-            self.mission.workflows.contains_key(name)
-        } else {
-            self.mission.agents.contains_key(name)
-        };
-        exists && who.agent.into_iter().chain(self.mission.agents.get(&self.mission.lead)).all(lists)
-    }
-
     pub(crate) fn pool_index(&self, who: &Identity<'_>) -> String {
         let mut text = String::from("# What you can dispatch\n");
         for entry in self.catalog(who).filter(|entry| entry["dispatchable"] == true) {
@@ -70,8 +56,10 @@ impl Fleet {
         let agents = self.mission.agents.iter().map(|(name, it)| (false, name, &it.description));
         let workflows = self.mission.workflows.iter().map(|(name, it)| (true, name, &it.description));
         agents.chain(workflows).map(|(is_workflow, name, description)| {
-            let (kind, dispatchable) =
-                (if is_workflow { "workflow" } else { "agent" }, self.may_start(who, name, is_workflow));
+            let (kind, dispatchable) = (
+                if is_workflow { "workflow" } else { "agent" },
+                self.mission.may_start(who.agent, name, is_workflow),
+            );
             json!({"kind": kind, "name": name, "description": description, "dispatchable": dispatchable})
         })
     }
@@ -111,8 +99,11 @@ impl Fleet {
         } else {
             ("agent", self.mission.agents.keys().collect())
         };
-        let known: Vec<_> =
-            all.into_iter().filter(|known| self.may_start(who, known, is_workflow)).cloned().collect();
+        let known: Vec<_> = all
+            .into_iter()
+            .filter(|known| self.mission.may_start(who.agent, known, is_workflow))
+            .cloned()
+            .collect();
         format!(
             "the pool has no {kind} `{name}` for you to start; it has [{}]{}",
             known.join(", "),

@@ -193,12 +193,13 @@ impl Fleet {
                     .generated
                     .get(name)
                     .ok_or_else(|| format!("`workflows_generate` has made no file `{name}`"))?;
-                let foreign = workflow.foreign_agents(|agent| self.may_start(who, agent, false));
+                let foreign =
+                    workflow.foreign_agents(|agent| self.mission.may_start(who.agent, agent, false));
                 let graph =
                     if foreign.is_empty() { workflow.graph(&self.mission, who.mode) } else { Err(foreign) };
                 Ok((&workflow.name, graph.map_err(|problems| listed(&problems))?.size()))
             }
-            _ if !self.may_start(who, name, kind.is_workflow()) => {
+            _ if !self.mission.may_start(who.agent, name, kind.is_workflow()) => {
                 Err(self.unknown(who, name, kind.is_workflow()))
             }
             _ => match context
@@ -252,7 +253,8 @@ impl Fleet {
                 format!("a run keeps at most {MAX_GENERATED} workflows of {MAX_PROMPT_BYTES} bytes").into()
             );
         }
-        let workflow = Generated::read(text, &self.mission, |agent| self.may_start(who, agent, false));
+        let workflow =
+            Generated::read(text, &self.mission, |agent| self.mission.may_start(who.agent, agent, false));
         let workflow = workflow
             .map_err(|problems| Denial::Invalid(format!("the workflow is not valid:\n{problems}")))?;
         let (file, parent) = (

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use agentflow_crds::{Agent, Fanout, FieldPath, Kind, Node, PipelineSpec, Problem, Task, suggest};
 use agentflow_template::{Allowance, Value};
 
-use super::edges::Edges;
+use super::edges::{Edges, Searches};
 use super::{Declaration, Found, Graph, MAX_NODES, Members, NodeIx, Role, Stage, Tasks, too_many};
 use crate::prompt;
 
@@ -107,8 +107,9 @@ impl Graph {
 
         let graph = Arc::new(graph);
         // A run's prompts were checked with stand-ins.
+        let mut searches = Searches::default();
         for (position, agents) in agents.iter().enumerate().filter(|_| found.is_none()) {
-            prompt::check(&graph, position, agents, &mut faults);
+            prompt::check(&graph, position, agents, &mut searches, &mut faults);
         }
         let mut seen = HashSet::new();
         faults.problems.retain(|problem| seen.insert(problem.clone()));

@@ -3,7 +3,8 @@
 //! A group is a vertex of its own, which waits for its members. So a fan-out that depends on another
 //! needs one edge for each node, not one for each pair.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::ops::Range;
 
 /// Nodes come first, by their index, then one vertex for each declaration.
 pub(crate) type Vertex = u32;
@@ -12,6 +13,35 @@ pub(crate) type Vertex = u32;
 pub(crate) struct Edges {
     starts: Vec<u32>,
     dependents: Vec<Vertex>,
+}
+
+/// Searches that stop at what is asked for, and go on from there at the next question. By where they start.
+#[derive(Default)]
+pub(crate) struct Searches(HashMap<Vec<Vertex>, Search>);
+
+struct Search {
+    reached: HashSet<Vertex>,
+    pending: VecDeque<Vertex>,
+}
+
+impl Searches {
+    /// Whether `goal` follows any of what `expand` makes of `key`.
+    pub(super) fn reach(
+        &mut self,
+        edges: &Edges,
+        (key, expand): (Vec<Vertex>, impl Fn(Vertex) -> Range<Vertex>),
+        goal: Vertex,
+    ) -> bool {
+        let Search { reached, pending } = self.0.entry(key).or_insert_with_key(|key| Search {
+            reached: HashSet::new(),
+            pending: key.iter().copied().flat_map(expand).collect(),
+        });
+        while !reached.contains(&goal) {
+            let Some(vertex) = pending.pop_front() else { return false };
+            pending.extend(edges.dependents(vertex).iter().filter(|dependent| reached.insert(**dependent)));
+        }
+        true
+    }
 }
 
 impl Edges {

@@ -1,7 +1,7 @@
 //! The members of a group. Each is worked out when it is read, so a million cost next to nothing.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use agentflow_crds::{Fanout, FieldPath, GroupBy, Problem};
 use agentflow_template::{Value, from_json};
@@ -11,9 +11,7 @@ use super::matrix::{Matrix, values};
 use super::substitute::Substitution;
 use super::{MAX_NODES, NodeIx, too_many};
 use crate::lazy;
-
-/// What every reducer says about the members that it reduces.
-const REDUCER_FIELDS: [&str; 5] = ["source_group", "source_count", "size", "member_ids", "members"];
+use crate::prompt::NODE_FIELDS_OF_ITEM;
 
 #[derive(Debug)]
 pub(crate) struct Members {
@@ -23,6 +21,7 @@ pub(crate) struct Members {
     pub(crate) len: u32,
     source: Source,
     derive: Vec<(String, serde_json::Value)>,
+    shadowed: OnceLock<Vec<&'static str>>,
 }
 
 #[derive(Debug)]
@@ -93,6 +92,7 @@ impl Members {
                 .flatten()
                 .map(|entry| (entry.name.clone(), entry.value.value()))
                 .collect(),
+            shadowed: OnceLock::new(),
         };
         members.check_derived_names(&path.key("derive"))?;
         Ok(members)
@@ -123,10 +123,17 @@ impl Members {
         [&self.alias, "item", "fanout"].contains(&name)
     }
 
-    /// Whether some member has a field of this name, which is not one that all groups have.
-    pub(crate) fn any_has(&self, name: &str) -> bool {
-        (0..if self.differ() { self.len } else { self.len.min(1) })
-            .any(|index| self.fields(index).get(name).is_some())
+    /// Whether some member has its own field in place of this one of the node's.
+    pub(crate) fn shadows(&self, name: &str) -> bool {
+        let any_has = |name: &&str| {
+            (0..if self.differ() { self.len } else { self.len.min(1) })
+                .any(|index| self.fields(index).get(name).is_some())
+        };
+        NODE_FIELDS_OF_ITEM.contains(&name)
+            && self
+                .shadowed
+                .get_or_init(|| NODE_FIELDS_OF_ITEM.into_iter().filter(any_has).collect())
+                .contains(&name)
     }
 
     fn check_derived_names(&self, path: &FieldPath) -> Result<(), Problem> {
@@ -147,9 +154,6 @@ impl Members {
 
     /// The members that share the values of `by.fields`, in order of first appearance.
     fn partition(&self, by: &GroupBy) -> Result<Vec<Arc<[u32]>>, String> {
-        if let Some(name) = by.fields.iter().find(|name| REDUCER_FIELDS.contains(&name.as_str())) {
-            return Err(format!("cannot group by `{name}`, which every reducer has already"));
-        }
         let mut groups: Vec<Vec<u32>> = Vec::new();
         let mut positions = HashMap::new();
         for index in 0..self.len {
@@ -282,6 +286,6 @@ fn reducer_fields(of: &Arc<Members>, members: &Arc<[u32]>) -> Fields {
         each(|of, index| of.fields(index).into()),
     ];
     let mut fields = Fields::default();
-    REDUCER_FIELDS.iter().zip(values).for_each(|(name, value)| fields.add(name, value));
+    Fanout::REDUCER_FIELDS.iter().zip(values).for_each(|(name, value)| fields.add(name, value));
     fields
 }

@@ -29,7 +29,7 @@ use serde::Deserialize;
 
 pub(crate) use self::build::Faults;
 use self::edges::Edges;
-pub(crate) use self::edges::Vertex;
+pub(crate) use self::edges::{Searches, Vertex};
 pub use self::grafts::{Graft, Part};
 use self::grafts::{Growth, Pool};
 use self::late::Stage;

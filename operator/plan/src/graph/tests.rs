@@ -163,3 +163,37 @@ fn a_group_that_cannot_be_expanded_causes_no_further_problems() {
     ]}));
     assert_eq!(refusal.unwrap_err().lines().count(), 1);
 }
+
+#[test]
+fn too_many_dependencies_are_refused_whatever_else_is_checked() {
+    let ids: Vec<_> = (0..21).map(|number| format!("n{number}")).collect();
+    let mut nodes: Vec<_> = ids.iter().map(|id| json!({"id": id})).collect();
+    nodes.push(json!({"id": "many", "depends_on": ids, "fanout": {"count": 990_000}}));
+    nodes.push(json!({"id": "last", "when": "nodes.n0.output == 'x'"}));
+    assert!(build(json!({"nodes": nodes})).unwrap_err().contains("dependencies; the limit is"));
+}
+
+#[test]
+fn each_condition_must_wait_for_what_it_reads_however_far_back() {
+    let reader = |id, after| json!({"id": id, "depends_on": [after], "when": "nodes.a.output == 'x'"});
+    let mut nodes = vec![
+        json!({"id": "a"}),
+        json!({"id": "apart"}),
+        reader("d", "c"),
+        reader("b", "a"),
+        reader("c", "b"),
+    ];
+    assert!(build(json!({"nodes": nodes})).is_ok());
+    nodes.push(reader("e", "apart"));
+    assert!(build(json!({"nodes": nodes})).unwrap_err().starts_with("nodes[5].when: reads `a`"));
+}
+
+#[test]
+fn keys_that_users_choose_reach_a_template_unchanged() {
+    let target = json!({"kind": "docker", "image": "i", "network_policy": {"mode": "bridge", "add_hosts": {"db.Internal": "10.0.0.1"}}});
+    let schema = json!({"properties": {"headers": {"type": "object"}}});
+    let prompt = "echo {% set it = pipeline.nodes[0] %}{{ it.target.network_policy.add_hosts | first }} \
+        {{ it.output_schema.properties.headers.type }}";
+    let nodes = json!([{"id": "a", "prompt": prompt, "target": target, "output_schema": schema}]);
+    assert_eq!(prompts(&nodes), ["echo db.Internal object"]);
+}

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use agentflow_crds::FieldPath;
 
 use super::build::Faults;
-use super::edges::{Edges, Vertex};
+use super::edges::{Edges, Searches, Vertex};
 use super::substitute::Substitution;
 use super::{Graph, NodeIx, Role};
 
@@ -126,12 +126,12 @@ impl Graph {
     }
 
     /// Whether `node` waits for the node or the group `name`, directly or not.
-    pub(crate) fn comes_after(&self, node: NodeIx, name: &str) -> bool {
+    pub(crate) fn comes_after(&self, node: NodeIx, name: &str, searches: &mut Searches) -> bool {
         if self.dependency_names(node).any(|listed| listed == name) {
             return true;
         }
-        let starts = self.vertices(node, name).into_iter().flatten().flat_map(|it| self.nodes_of(it));
-        self.edges.following(starts.filter(|start| *start != node.0).collect(), |_| false).contains(&node.0)
+        let starts = self.vertices(node, name).unwrap_or_default();
+        searches.reach(&self.edges, (starts, |vertex| self.nodes_of(vertex)), node.0)
     }
 
     /// The node itself, or a group's members.

@@ -10,13 +10,19 @@ use agentflow_template::{Reference, Sketch, Value};
 use super::context::Context;
 use super::preview::StandIns;
 use super::{expression, language, template};
-use crate::graph::Faults;
+use crate::graph::{Faults, Searches};
 use crate::{Graph, NodeIx, Role, lazy};
 
 /// Refuses names that no node of the declaration at `position` could look up, and values in places
 /// where its `agents` could not take them as text.
-pub(crate) fn check(graph: &Arc<Graph>, position: usize, agents: &BTreeSet<Agent>, faults: &mut Faults) {
-    check_snippets(graph, position, faults);
+pub(crate) fn check(
+    graph: &Arc<Graph>,
+    position: usize,
+    agents: &BTreeSet<Agent>,
+    searches: &mut Searches,
+    faults: &mut Faults,
+) {
+    check_snippets(graph, position, searches, faults);
     let path = FieldPath::node(position).key("prompt");
     let at = |line, message| Problem { text_line: line, ..path.problem(message) };
     let template = match template(graph, position) {
@@ -54,7 +60,7 @@ pub(crate) fn check(graph: &Arc<Graph>, position: usize, agents: &BTreeSet<Agent
     }
 }
 
-fn check_snippets(graph: &Arc<Graph>, position: usize, faults: &mut Faults) {
+fn check_snippets(graph: &Arc<Graph>, position: usize, searches: &mut Searches, faults: &mut Faults) {
     let declaration = &graph.declarations()[position];
     for snippet in expression::snippets(&graph.spec().nodes[position], &FieldPath::node(position)) {
         let lister = graph.own_lister(position).filter(|_| snippet.is_for_lister);
@@ -65,7 +71,10 @@ fn check_snippets(graph: &Arc<Graph>, position: usize, faults: &mut Faults) {
                 .filter_map(|it| {
                     let unknown =
                         (!it.guarded).then(|| undefined(graph, (position, lister), it, faults)).flatten();
-                    unknown.or_else(|| read_too_early(graph, node, it).filter(|_| faults.problems.is_empty()))
+                    // A faulty graph may have no edges.
+                    unknown.or_else(|| {
+                        faults.problems.is_empty().then(|| read_too_early(graph, node, it, searches))?
+                    })
                 })
                 .collect(),
         };
@@ -85,8 +94,12 @@ pub fn early_reads(graph: &Graph) -> Vec<Problem> {
         let template = template(graph, position).ok()?;
         let of_others = |it: &&Reference| !it.guarded && it.path.get(1) != Some(&declaration.id);
         template.references().iter().filter(of_others).take(PROMPTS).find_map(|reference| {
-            let problem =
-                FieldPath::node(position).key("prompt").problem(read_too_early(graph, node, reference)?);
+            let problem = FieldPath::node(position).key("prompt").problem(read_too_early(
+                graph,
+                node,
+                reference,
+                &mut Searches::default(),
+            )?);
             Some(Problem { text_line: Some(reference.line), ..problem })
         })
     });
@@ -94,10 +107,16 @@ pub fn early_reads(graph: &Graph) -> Vec<Problem> {
 }
 
 /// What decides the shape of a run must not depend on which node is faster. A cycle's feedback is meant to.
-fn read_too_early(graph: &Graph, node: NodeIx, reference: &Reference) -> Option<String> {
+fn read_too_early(
+    graph: &Graph,
+    node: NodeIx,
+    reference: &Reference,
+    searches: &mut Searches,
+) -> Option<String> {
     let [root, id, ..] = &reference.path[..] else { return None };
-    let is_early =
-        ["nodes", "fanouts"].contains(&&**root) && !graph.is_in_cycle(node) && !graph.comes_after(node, id);
+    let is_early = ["nodes", "fanouts"].contains(&&**root)
+        && !graph.is_in_cycle(node)
+        && !graph.comes_after(node, id, searches);
     is_early.then(|| format!("reads `{id}`, which may not have run by then; add it to `dependsOn`"))
 }
 

@@ -10,7 +10,7 @@ use super::{Artifact, Results, Text, bytes, pipeline};
 use crate::{Graph, NodeIx, NodeStatus, Role, lazy};
 
 /// In `item`, these win over a member's fields of the same name.
-pub(super) const NODE_FIELDS_OF_ITEM: [&str; 4] = ["id", "agent", "depends_on", "fanout_group"];
+pub(crate) const NODE_FIELDS_OF_ITEM: [&str; 4] = ["id", "agent", "depends_on", "fanout_group"];
 const RESULT_FIELDS: [&str; 8] =
     ["status", "output", "final_response", "stdout", "stderr", "trace", "diff", "artifacts"];
 const SUBSET_FIELDS: [&str; 7] = ["ids", "size", "nodes", "outputs", "final_responses", "statuses", "values"];

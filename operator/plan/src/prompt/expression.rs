@@ -33,7 +33,9 @@ pub(super) fn snippets(node: &Node, at: &FieldPath) -> Vec<Snippet> {
     let mut all: Vec<_> = node.when.iter().map(|it| snippet(false, at.key("when"), as_json(it))).collect();
     for (name, value) in node.pipeline.iter().flat_map(|call| call.inputs.iter().flatten()) {
         let place = at.key("pipeline").key("inputs").key(name);
-        all.extend(value.value().as_str().map(|text| snippet(false, place, input_source(text).0)));
+        let source = |text: &str| if is_one_expression(text) { as_json(text) } else { text.into() };
+        let value = value.value();
+        all.extend(value.as_str().map(|text| snippet(false, place, source(text))));
     }
     if let Some(fanout) = &node.fanout {
         let at = at.key("fanout");
@@ -58,10 +60,8 @@ fn as_json(expression: &str) -> String {
 }
 
 /// An input that is one expression keeps its type, so that it can be a list.
-fn input_source(text: &str) -> (String, bool) {
-    let is_one =
-        unbraced(text).is_some_and(|_| text.trim() == text && !text.contains("{{-") && !text.contains("-}}"));
-    (if is_one { as_json(text) } else { text.into() }, is_one)
+fn is_one_expression(text: &str) -> bool {
+    unbraced(text).is_some() && text.trim() == text && !text.contains("{{-") && !text.contains("-}}")
 }
 
 pub(super) fn compile(
@@ -69,10 +69,7 @@ pub(super) fn compile(
     node: NodeIx,
     source: &str,
 ) -> Result<Template, agentflow_template::Error> {
-    match graph.member(node) {
-        Some((members, _)) => Template::compile(&paths::rewrite(source, members)),
-        None => Template::compile(source),
-    }
+    paths::compile(source, graph.member(node).map(|(members, _)| &**members))
 }
 
 impl Scope {
@@ -104,7 +101,10 @@ impl Scope {
     pub fn reads_member(&self, condition: &str) -> bool {
         let is_shared = |root: &String| ["nodes", "fanouts", "inputs", "pipeline"].contains(&&**root);
         let template = Template::compile(&as_json(condition));
-        !template.is_ok_and(|it| it.references().iter().all(|read| read.path.first().is_some_and(is_shared)))
+        // Only a member's path can stand inside an expression.
+        unbraced(condition).unwrap_or(condition).contains("{{")
+            || !template
+                .is_ok_and(|it| it.references().iter().all(|read| read.path.first().is_some_and(is_shared)))
     }
 
     /// The items of the list that an expression gives.
@@ -130,14 +130,48 @@ impl Scope {
     pub fn inputs(&self) -> Result<InputValues, String> {
         let given =
             self.graph.declared(self.node).pipeline.iter().flat_map(|call| call.inputs.iter().flatten());
-        let fill = |value: Value| match value.as_str().map(input_source) {
-            Some((source, true)) => self.json(&source),
-            Some((source, false)) => self.text(&source).map(Value::from),
+        let members = self.graph.member(self.node).map(|(members, _)| members);
+        let fill = |value: Value| match value.as_str() {
+            // A path is no longer bare once it is wrapped.
+            Some(text) if is_one_expression(text) => {
+                self.json(&as_json(&members.map_or_else(|| text.into(), |it| paths::rewrite(text, it))))
+            }
+            Some(text) => self.text(text).map(Value::from),
             None => Ok(value),
         };
         let named = |name: &String, value| {
             Ok((name.clone(), fill(value).map_err(|why| format!("`inputs.{name}`: {why}"))?))
         };
         given.map(|(name, value)| named(name, value.value())).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::preview::StandIns;
+    use super::*;
+    use crate::graph::tests::build;
+
+    fn scope(node: &Value) -> Scope {
+        let graph = build(json!({"nodes": [node]})).unwrap();
+        Scope { node: graph.nodes().next().unwrap(), results: Arc::new(StandIns(graph.clone())), graph }
+    }
+
+    #[test]
+    fn an_input_gets_a_members_own_id_however_it_is_written() {
+        let inputs =
+            json!({"one": "{{ item.id }}", "text": "x {{ item.id }}", "node": "{{ item.id | upper }}"});
+        let call = json!({"id": "n", "agent": "pipeline", "prompt": "", "fanout": {"values": [{"id": 7}]},
+            "pipeline": {"name": "called", "inputs": inputs}});
+        assert_eq!(json!(scope(&call).inputs().unwrap()), json!({"one": 7, "text": "x 7", "node": "N_0"}));
+    }
+
+    #[test]
+    fn a_members_path_within_a_string_is_read_of_each_member() {
+        let scope = scope(&json!({"id": "n"}));
+        assert!(scope.reads_member("nodes['check_{{ item.value }}'].output == 'go'"));
+        assert!(!scope.reads_member("{{ nodes['check'].output == 'go' }}"));
     }
 }

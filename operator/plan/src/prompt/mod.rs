@@ -20,6 +20,7 @@ use strum::{IntoStaticStr, VariantArray};
 pub(crate) use self::check::check;
 pub use self::check::early_reads;
 use self::context::Context;
+pub(crate) use self::context::NODE_FIELDS_OF_ITEM;
 pub use self::expanded::expanded;
 pub use self::expression::Scope;
 pub use self::preview::preview;
@@ -138,11 +139,7 @@ pub(crate) fn compile(
     node: &Node,
     members: Option<&Members>,
 ) -> Result<Arc<Template>, agentflow_template::Error> {
-    match members {
-        Some(members) => Template::compile(&paths::rewrite(&node.prompt, members)),
-        None => Template::compile(&node.prompt),
-    }
-    .map(Arc::new)
+    paths::compile(&node.prompt, members).map(Arc::new)
 }
 
 /// A compiled template takes kilobytes, so only a group keeps its own.

@@ -3,9 +3,20 @@
 //! There they are filled in as text. Here they become expressions, so that a value is still never code.
 
 use agentflow_crds::paths::bare_path;
+use agentflow_template::Template;
 
-use super::context::NODE_FIELDS_OF_ITEM;
 use crate::graph::Members;
+
+/// Compiles a text of a node, which may be one of `members`.
+pub(super) fn compile(
+    source: &str,
+    members: Option<&Members>,
+) -> Result<Template, agentflow_template::Error> {
+    match members {
+        Some(members) => Template::compile(&rewrite(source, members)),
+        None => Template::compile(source),
+    }
+}
 
 pub(super) fn rewrite(source: &str, members: &Members) -> String {
     let (mut rewritten, mut rest) = (String::with_capacity(source.len()), source);
@@ -15,8 +26,7 @@ pub(super) fn rewrite(source: &str, members: &Members) -> String {
         rewritten.push_str(&rest[..start]);
         rest = &rest[start..];
         let len = if let Some((path, len)) = member_path(rest, members) {
-            let shadowed = NODE_FIELDS_OF_ITEM.contains(&path[0]) && members.any_has(path[0]);
-            if shadowed {
+            if members.shadows(path[0]) {
                 rewritten.extend(["{{ fanout.", &path.join("."), " }}"]);
             } else {
                 rewritten.push_str(&rest[..len]);

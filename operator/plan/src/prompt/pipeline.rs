@@ -22,7 +22,8 @@ const FIELDS: [&str; 11] = [
 ];
 const NODE_FIELDS: [&str; 5] = ["id", "prompt", "depends_on", "fanout_group", "fanout_member"];
 /// The keys of these maps are the user's own.
-const USER_MAPS: [&str; 3] = ["env", "headers", "outputSchema"];
+const USER_MAPS: [&str; 7] =
+    ["env", "headers", "outputSchema", "addHosts", "requests", "limits", "nodeSelector"];
 
 pub(super) fn value(graph: &Arc<Graph>) -> Value {
     let graph = graph.clone();
@@ -99,7 +100,7 @@ fn blank_secrets(graph: &Graph, json: &mut Json) {
     match json {
         Json::Array(items) => items.iter_mut().for_each(|item| blank_secrets(graph, item)),
         Json::Object(entries) => {
-            for (key, value) in entries {
+            for (key, value) in entries.iter_mut().filter(|(key, _)| *key != "outputSchema") {
                 let is_secret =
                     |name: &str| key == "headers" || key == "env" && graph.key_variables().contains(name);
                 let secrets = value.as_object_mut().into_iter().flatten().filter(|(name, _)| is_secret(name));

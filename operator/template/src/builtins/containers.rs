@@ -68,7 +68,7 @@ fn count(run: &mut Run, args: Args) -> Fallible {
 }
 
 fn make_room(run: &mut Run, list: &Value, more: &[Value]) -> Fallible<()> {
-    run.grow(length(list) * size_of::<Value>(), size_of_val(more))
+    run.grow(length(list).saturating_mul(size_of::<Value>()), size_of_val(more))
 }
 
 fn add_to_end(run: &mut Run, list: &Value, more: Vec<Value>) -> Fallible {

@@ -41,7 +41,8 @@ fn tip(git: &Git, url: &str, name: &str) -> Result<String, String> {
     let listed = git.run(Path::new("/"), &[&["ls-remote", "--", url], &names[..]].concat())?;
     let commit = |name: &str| listed.lines().find_map(|line| line.strip_suffix(name)?.strip_suffix('\t'));
     let found = names.into_iter().find_map(commit).map(String::from);
-    found.ok_or_else(|| format!("it has no branch or tag `{name}`"))
+    let hint = if is_id { "; with a trigger, give a commit's id in full" } else { "" };
+    found.ok_or_else(|| format!("it has no branch or tag `{name}`{hint}"))
 }
 
 /// Fetches the history and the trees of both sides, but no file's content where the server can leave that out.

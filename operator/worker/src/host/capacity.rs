@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use crate::local::create_private_dir;
+use crate::vm;
 
 const MEMORY_VARIABLE: &str = "AGENTFLOW_GUEST_MEMORY_MIB";
 const CPUS_VARIABLE: &str = "AGENTFLOW_GUEST_CPUS";
@@ -40,8 +41,7 @@ impl Need {
         let fields = target.non_local.as_deref().cloned().unwrap_or_default();
         let is_vm = target.kind == Some(TargetKind::CloudHypervisor);
         let own = if is_vm {
-            let cpus = u64::from(fields.cpus.unwrap_or(2));
-            Amount { mib: fields.memory_mib.unwrap_or(4096).into(), millicpus: cpus * 1000 }
+            Amount { mib: vm::memory_mib(&fields).into(), millicpus: vm::cpus(&fields) * 1000 }
         } else {
             let (options, _) = DockerOptions::parse(&fields.extra_args.unwrap_or_default());
             let scaled = |limit: Option<i64>, unit| limit.unwrap_or(0).unsigned_abs().div_ceil(unit);

@@ -36,6 +36,7 @@ pub use self::image::Conversion;
 pub use self::init::{become_vm_user, run_vm_guest, run_vm_init};
 use self::machine::Machine;
 use self::plan::Plan;
+pub(crate) use self::plan::{cpus, memory_mib};
 use crate::attempt::{Attempt, Exit};
 use crate::guest::{Inside, relay, shared_program};
 use crate::local;
@@ -68,7 +69,7 @@ pub(crate) async fn run(attempt: &Attempt, prompt: Bytes, cancelled: Cancelled) 
     let private =
         private.map_err(|error| format!("cannot write in {}: {error}", attempt.scratch.display()))?;
     let (runtime, own) = (private.path().join("runtime"), shared_program(&attempt.scratch).await?);
-    let memory = memory::in_huge_pages(plan::memory_mib(&target));
+    let memory = memory::in_huge_pages(memory_mib(&target));
     let plan =
         Plan::new(&target, &host::find(attempt, &target, &workspace, [&runtime, &own], memory.as_ref())?)?;
     let _tap = whole.network_policy().map(host::claim_tap).transpose()?;

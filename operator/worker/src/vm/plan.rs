@@ -113,7 +113,11 @@ impl Plan {
     }
 }
 
-pub(super) fn memory_mib(target: &NonLocal) -> u32 {
+pub(crate) fn cpus(target: &NonLocal) -> u64 {
+    target.cpus.unwrap_or(2).into()
+}
+
+pub(crate) fn memory_mib(target: &NonLocal) -> u32 {
     target.memory_mib.unwrap_or(4096)
 }
 
@@ -192,7 +196,7 @@ fn hypervisor(
     let options = [
         ("--initramfs", INITRAMFS.into()),
         ("--cmdline", command_line(target, tap.is_some(), port)),
-        ("--cpus", format!("boot={}", target.cpus.unwrap_or(2))),
+        ("--cpus", format!("boot={}", cpus(target))),
         ("--memory", if zone.is_some() { "size=0".into() } else { size }),
         ("--vsock", format!("cid={},socket={VSOCK}", target.vsock_cid.unwrap_or(3))),
         ("--seccomp", seccomp.into()),

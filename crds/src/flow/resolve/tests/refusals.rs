@@ -88,6 +88,10 @@ fn a_goal_that_could_never_be_met_is_refused() {
             "agentDefaults: {findingsProfile: summary}, goals: [{id: g, objective: o, target: {findings: {}, countGte: 1, verified: true, verifyCheck: with_poc}}]",
             "verifyCheck: can never be met",
         ),
+        (
+            "agents: [{name: lead, dispatchableAgents: [reviewer]}, {name: reviewer, tools: [dispatch]}], goals: [{id: g, objective: o, target: {findings: {}, countGte: 1, verified: true}}]",
+            "verified: can never be met",
+        ),
         ("pool: {agents: [lead]}", "pool.agents: has no agent with `findings.verify`"),
         ("goals: [{id: g, objective: o, target: {asset: {kind: file}}}]", "depthAtLeast: is required"),
         (
@@ -236,6 +240,13 @@ fn what_a_catalog_gives_is_blamed_on_the_pool() {
         "pool.workflows[1]: workflow `own`: nodes[0].target: differs",
     ];
     assert_findings(&load(&text.concat()).1, &expected);
+}
+
+#[test]
+fn a_star_starts_every_agent_and_a_misspelt_name_is_pointed_out() {
+    let (mission, found) = load(&flow("agents: [{name: lead, dispatchableAgents: ['*', reviwer]}]"));
+    assert_findings(&found, &["dispatchableAgents: `reviwer` is not in the pool; did you mean `reviewer`?"]);
+    assert!(mission.is_some());
 }
 
 #[test]

@@ -11,6 +11,7 @@ use agentflow_crds::Spend;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+use super::purse::oldest_needed;
 use super::tally::{Amount, Charge, Tally};
 use crate::durable::{self, At};
 use crate::journal::{Appender, Reader};
@@ -62,14 +63,14 @@ pub(super) struct Archive {
 }
 
 impl Archive {
-    /// Sums up the ledgers that an earlier process left open, and drops what is from before `oldest`.
-    pub(super) fn load(root: &Path, runs: &Runs, (oldest, today): (Date, Date)) -> io::Result<(Self, Sums)> {
+    /// Sums up the ledgers that an earlier process left open, and drops what is too old.
+    pub(super) fn load(root: &Path, runs: &Runs, today: Date) -> io::Result<(Self, Sums)> {
         let (path, mut sums) = (root.join(FILE), Sums::new());
         if !path.try_exists().at(&path)? {
             return Ok((Self { path, len: 0, backlog: Vec::new() }, sums));
         }
         let mut add = |more: Vec<(Heading, Amount)>| {
-            for (heading, amount) in more.into_iter().filter(|(heading, _)| heading.day >= oldest) {
+            for (heading, amount) in more {
                 *sums.entry(heading).or_default() += amount;
             }
         };
@@ -91,6 +92,8 @@ impl Archive {
             for (run, (from, spender)) in open {
                 add(recount(&runs.path(&run).join(LEDGER), from, today)?.into_sums(&spender));
             }
+            let oldest = oldest_needed(today, sums.keys().map(|heading| heading.day));
+            sums.retain(|heading, _| heading.day >= oldest);
             durable::write_json(
                 &path,
                 &Line::Summed { run: None, sums: sums.clone().into_iter().collect() },

@@ -58,8 +58,7 @@ impl Purses {
 impl Treasury {
     /// It must come before any run is opened for calls or removed. It blocks.
     pub(crate) fn load(root: &Path, runs: &Runs) -> io::Result<Self> {
-        let today = day_of(machine::now());
-        let (archive, sums) = Archive::load(root, runs, (oldest_kept(today), today))?;
+        let (archive, sums) = Archive::load(root, runs, day_of(machine::now()))?;
         let mut purses = Purses::default();
         for (heading, amount) in sums {
             purses.of(&heading.spender.namespace).lock().charge(heading, amount);

@@ -1,6 +1,6 @@
 //! The books of one namespace, which all of its runs draw on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use agentflow_crds::{Allowance, NamespaceBudget, Period, Spend};
@@ -15,6 +15,12 @@ use super::tally::Amount;
 /// Sums are kept from the start of last month.
 pub(super) fn oldest_kept(today: Date) -> Date {
     today.first_of_month().yesterday().unwrap_or(today).first_of_month()
+}
+
+/// What may be dropped ends here. A clock that is set ahead may come back, so `today` alone does not decide.
+pub(super) fn oldest_needed(today: Date, charged: impl Iterator<Item = Date>) -> Date {
+    let months: BTreeSet<_> = charged.chain([today]).map(Date::first_of_month).collect();
+    months.into_iter().nth_back(2).map_or(Date::MIN, |third| third.min(oldest_kept(today)))
 }
 
 #[derive(Debug, Default)]
@@ -75,7 +81,7 @@ pub struct SpendItem {
 impl Purse {
     pub(super) fn charge(&mut self, heading: Heading, amount: Amount) {
         if !self.days.contains_key(&heading.day) {
-            let oldest = oldest_kept(heading.day);
+            let oldest = oldest_needed(heading.day, self.days.keys().copied());
             self.days.retain(|day, _| *day >= oldest);
             self.sums.retain(|heading, _| heading.day >= oldest);
         }

@@ -41,10 +41,28 @@ fn a_budget_is_low_from_four_fifths_and_whole_again_in_the_next_period() {
     let mut purse = purse_with("{tokens: 80}", &charges);
     assert_eq!(used_up(&purse, date(2027, 1, 31)), Some(Cap::Tokens(80)));
     assert_eq!((used_up(&purse, date(2027, 2, 1)), low(&purse, date(2027, 2, 1))), (None, false));
-    let since_ever = |purse: &Purse| purse.report("team", Some(Date::MIN), date(2027, 3, 1)).total.calls;
-    assert_eq!(since_ever(&purse), 2);
-    purse.charge(Heading { day: date(2027, 3, 1), spender: spender(), model: None }, tokens(1).into());
-    assert_eq!(since_ever(&purse), 1, "January is no longer kept");
+    for (month, calls) in [(2, 3), (3, 4), (4, 3)] {
+        purse
+            .charge(Heading { day: date(2027, month, 1), spender: spender(), model: None }, tokens(1).into());
+        assert_eq!(purse.report("team", Some(Date::MIN), date(2027, month, 1)).total.calls, calls);
+    }
+}
+
+#[test]
+fn a_clock_that_was_set_ahead_has_erased_no_spend() {
+    let (today, ahead) = (date(2027, 1, 30), date(2031, 6, 1));
+    let purse = purse_with("{tokens: 80}", &[(today, tokens(79)), (ahead, tokens(1))]);
+    assert_eq!(used_up(&purse, today), Some(Cap::Tokens(80)));
+
+    let store = tempfile::tempdir().unwrap();
+    let runs = Runs::in_store(store.path()).unwrap();
+    let load = |day| Archive::load(store.path(), &runs, day).unwrap();
+    for _ in 0..2 {
+        let sums = vec![(Heading { day: today, spender: spender(), model: None }, tokens(40).into())];
+        load(today).0.write(Line::Summed { run: None, sums }).unwrap();
+    }
+    load(ahead);
+    assert_eq!(load(today).1.into_values().map(|it| it.spend.tokens).collect::<Vec<_>>(), [Some(80)]);
 }
 
 #[test]

@@ -43,6 +43,12 @@ pub(super) fn unpack(mut file: File, tree: &mut Tree, scratch: &Path) -> io::Res
     }
     let archive = Members::of(file).cannot("read it as a tar archive")?;
     let Ok(images) = archive.json::<Vec<Manifest>>("manifest.json".as_ref()) else {
+        let has = |name: &str| archive.places.contains_key(Path::new(name));
+        if has("oci-layout") || (has("repositories") && has("manifest.json")) {
+            let message =
+                "it is a saved image without a readable manifest.json; use `docker save` or `docker export`";
+            return Err(io::Error::other(message));
+        }
         (&archive.file).rewind()?;
         return tree.unpack(BufReader::new(&archive.file)).map(|()| Vec::new());
     };

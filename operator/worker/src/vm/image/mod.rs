@@ -55,7 +55,7 @@ impl Conversion {
     }
 
     fn archive(&self, scratch: &Path) -> io::Result<File> {
-        if self.image.exists() {
+        if self.image.exists() && !self.image.is_dir() {
             return File::open(&self.image).cannot(format_args!("open {}", self.image.display()));
         }
         let (file, mut save) = (tempfile::tempfile_in(scratch)?, Command::new(&self.engine));

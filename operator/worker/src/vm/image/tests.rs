@@ -169,12 +169,17 @@ fn no_archive_reaches_outside() {
 #[test]
 fn a_bad_archive_is_named_and_leaves_nothing() {
     let whole = tar(&[(Regular, "a", &[1; 2000])]);
-    let cases: [(&[u8], _); 5] = [
+    let cases: [(&[u8], _); 7] = [
         (b"", "it is empty"),
         (&[7; 600], "as a tar archive"),
         (&saved(&whole[..1000], &whole), "EOF"),
         (b"\x28\xb5\x2f\xfd", "zstd"),
         (&tar(&[(Regular, "manifest.json", b"[]")]), "holds 0 images"),
+        (&tar(&[(Regular, "oci-layout", b"{}")]), "without a readable manifest"),
+        (
+            &tar(&[(Regular, "manifest.json", b"[{"), (Regular, "repositories", b"{}")]),
+            "without a readable manifest",
+        ),
     ];
     for (archive, cause) in cases {
         let bench = Bench::new();
