@@ -774,12 +774,12 @@ spec:
                       description: What the lead is told that it is for.
                       type: string
                     dispatchableAgents:
-                      description: The pool agents that it may start. Defaults to all.
+                      description: The pool agents that it may start, or `*`. Defaults to all.
                       items:
                         type: string
                       type: array
                     dispatchableWorkflows:
-                      description: The pool workflows that it may start. Defaults to all.
+                      description: The pool workflows that it may start, or `*`. Defaults to all.
                       items:
                         type: string
                       type: array

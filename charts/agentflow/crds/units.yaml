@@ -1023,15 +1023,15 @@ spec:
               message: more than 1 needs `workspace.claimName` or `workspace.readOnly`, so that all see the same files
               rule: self.?workers.?replicas.orValue(1) == 1 || self.?workspace.?claimName.hasValue() || self.?workspace.?readOnly.orValue(false)
             - message: '`agent` is required'
-              rule: '!(!has(self.agent))'
+              rule: '!has(self.prompt) || !(!has(self.agent))'
             - message: '`shellInit`, `shellLogin` and `shellInteractive` need `shell`, such as `shell: bash`'
-              rule: '!(has(self.target) && !has(self.target.shell) && !has(self.target.bootstrap) && (self.target.?shellLogin.orValue(false) || self.target.?shellInteractive.orValue(false) || has(self.target.shellInit) && size(self.target.shellInit) > 0))'
+              rule: '!has(self.prompt) || !(has(self.target) && !has(self.target.shell) && !has(self.target.bootstrap) && (self.target.?shellLogin.orValue(false) || self.target.?shellInteractive.orValue(false) || has(self.target.shellInit) && size(self.target.shellInit) > 0))'
             - message: '`dind` needs `privileged: true`'
-              rule: '!(has(self.target) && self.target.?dind.orValue(false) && !self.target.?privileged.orValue(false))'
+              rule: '!has(self.prompt) || !(has(self.target) && self.target.?dind.orValue(false) && !self.target.?privileged.orValue(false))'
             - message: '`image` is required when `kind` is `container`'
-              rule: '!(has(self.target) && has(self.target.kind) && self.target.kind == ''container'' && !has(self.target.image))'
+              rule: '!has(self.prompt) || !(has(self.target) && has(self.target.kind) && self.target.kind == ''container'' && !has(self.target.image))'
             - message: codex cannot use this `provider`, which does not serve the Responses API
-              rule: '!(has(self.provider) && self.provider.?name.orValue('''') in [''kimi'',''moonshot'',''moonshot-ai''] && self.?agent.orValue('''') == ''codex'' && !has(self.provider.baseUrl) && !has(self.provider.env) && !has(self.env))'
+              rule: '!has(self.prompt) || !(has(self.provider) && self.provider.?name.orValue('''') in [''kimi'',''moonshot'',''moonshot-ai''] && self.?agent.orValue('''') == ''codex'' && !has(self.provider.baseUrl) && !has(self.provider.env) && !has(self.env))'
             - message: '`schedule` needs a target whose `kind` is `local`'
               rule: '!has(self.schedule) || self.?target.?kind.orValue(''local'') == ''local'''
           status:

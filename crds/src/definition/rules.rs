@@ -95,8 +95,9 @@ pub(super) fn pipeline(root: &mut Schema) {
 pub(super) fn unit(root: &mut Schema) {
     let spec = any_kind(root);
     at(spec, "workspace.git").required = Some(vec!["url".into()]);
+    // One without a prompt only shows a node of a run. If that lists a group's members, it has no agent.
     for (mistake, _, message) in incomplete_nodes() {
-        require(spec, &format!("!({})", mistake.replace("N.", "self.")), message);
+        require(spec, &format!("!has(self.prompt) || !({})", mistake.replace("N.", "self.")), message);
     }
     own_settings(spec);
 }

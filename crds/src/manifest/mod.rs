@@ -154,6 +154,10 @@ fn parse<'a>(
         text.to_mut().push('\n');
     }
     let Err(fault) = yaml::parse(&text, roots) else { return Ok(Some(text)) };
-    let fault = json_fault.filter(|json| is_named_json || json.line > fault.line).unwrap_or(fault);
-    Err(text::with_hint(fault, &text))
+    let json_fault = json_fault.filter(|json| is_named_json || json.line > fault.line);
+    if json_fault.is_some() {
+        // What YAML has made of the text before it would only mislead.
+        roots.clear();
+    }
+    Err(text::with_hint(json_fault.unwrap_or(fault), &text))
 }
