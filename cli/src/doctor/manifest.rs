@@ -15,10 +15,11 @@ use agentflow_hub::{Environment, Referenced, Surroundings};
 use agentflow_local::{Client, Home};
 use agentflow_plan::Graph;
 use agentflow_rehearsal::Script;
+use agentflow_worker::find_program;
 use anyhow::Result;
 use futures::TryStreamExt;
 
-use super::programs::{self, Program, find};
+use super::programs::{self, Program};
 use super::{Check, machine};
 use crate::local;
 use crate::manifests::{self, Manifest};
@@ -187,7 +188,7 @@ impl Needs {
         let path = own_path.map(OsString::from).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
         let cwd = dir.and_then(|dir| local::working_dir(dir, task.target.cwd.as_deref()).ok());
         for name in chosen.into_iter().chain(servers) {
-            self.add(match find(name, &path, cwd.as_deref().unwrap_or("/").as_ref()) {
+            self.add(match find_program(name, &path, cwd.as_deref().unwrap_or("/").as_ref()) {
                 Some(found) => Check::ok(name, format!("at {}", found.display())),
                 None if has_shell || cwd.is_none() && name.contains('/') && !name.starts_with('/') => {
                     Check::ok(name, "was not found").warning("see that the node's shell or workspace has it")

@@ -1,15 +1,14 @@
 //! Finds programs, and compares their versions with the tested ones.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use agentflow_agents::install_hint;
 use agentflow_crds::Agent;
+use agentflow_worker::find_program;
 use tokio::process::Command;
 
 use super::{Check, State};
@@ -59,7 +58,7 @@ impl Program {
     }
 
     fn path(self) -> Option<PathBuf> {
-        find(self.name, &std::env::var_os("PATH").unwrap_or_default(), Path::new(""))
+        find_program(self.name, &std::env::var_os("PATH").unwrap_or_default(), Path::new(""))
     }
 
     async fn probe(self) -> Result<Found, String> {
@@ -146,18 +145,10 @@ pub(crate) async fn is_installed(agent: Agent) -> bool {
 /// Looks for `name`, or for the program that was `chosen` in its place, and does not run it.
 pub(super) fn on_path(name: &str, chosen: Option<&str>, fix: &str) -> Check {
     let wanted = chosen.unwrap_or(name);
-    match find(wanted, &std::env::var_os("PATH").unwrap_or_default(), Path::new("/")) {
+    match find_program(wanted, &std::env::var_os("PATH").unwrap_or_default(), Path::new("/")) {
         Some(found) => Check::ok(name, format!("at {}", found.display())),
         None => Check::missing(name, &format!("{wanted} is not on PATH"), fix),
     }
-}
-
-/// The file that a process in `dir` would start as `program`.
-pub(super) fn find(program: &str, search_path: &OsStr, dir: &Path) -> Option<PathBuf> {
-    let places = std::env::split_paths(if program.contains('/') { OsStr::new("") } else { search_path });
-    places.map(|place| dir.join(place).join(program)).find(|path| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    })
 }
 
 /// The first three numbers with dots between them.

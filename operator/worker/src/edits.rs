@@ -1,10 +1,13 @@
 //! Notices that a workspace has been changed, so that its loss is not mistaken for harmless.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use parking_lot::Mutex;
 
 /// Of each file's path and the time of its last change. The latest time alone would not do, as a clock may be set back.
 type Fingerprint = u64;
@@ -27,7 +30,22 @@ impl Edits {
     }
 }
 
+/// Those who ask during a walk share the next, so a fan-out does not walk once for each member.
 fn fingerprint(dir: &Path) -> Fingerprint {
+    static BEGUN: AtomicU64 = AtomicU64::new(0);
+    /// Each directory's latest walk, and how many had begun before it.
+    static LATEST: Mutex<BTreeMap<PathBuf, (u64, Fingerprint)>> = Mutex::new(BTreeMap::new());
+    let begun = BEGUN.load(Ordering::SeqCst);
+    let mut latest = LATEST.lock();
+    if let Some(&(_, fingerprint)) = latest.get(dir).filter(|(number, _)| *number >= begun) {
+        return fingerprint;
+    }
+    let (number, fingerprint) = (BEGUN.fetch_add(1, Ordering::SeqCst), walk(dir));
+    latest.insert(dir.into(), (number, fingerprint));
+    fingerprint
+}
+
+fn walk(dir: &Path) -> Fingerprint {
     let (mut sum, mut pending) = (0, vec![dir.to_owned()]);
     while let Some(dir) = pending.pop() {
         // Reading a repository refreshes its index.
@@ -61,5 +79,18 @@ mod tests {
         assert!(!edits.any());
         fs::rename(old, new).unwrap();
         assert!(edits.any());
+    }
+
+    #[test]
+    fn nobody_is_given_a_walk_from_before_their_change() {
+        let dir = tempfile::tempdir().unwrap();
+        let change = |thread| {
+            for round in 0..30 {
+                let edits = Edits::from_now(dir.path().into());
+                fs::write(dir.path().join(format!("{thread}-{round}")), "").unwrap();
+                assert!(edits.any());
+            }
+        };
+        std::thread::scope(|scope| (0..8).for_each(|thread| drop(scope.spawn(move || change(thread)))));
     }
 }

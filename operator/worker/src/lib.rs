@@ -43,6 +43,7 @@ pub use docker::{
 pub use guest::{install_git, install_program, serve_guest};
 pub use host::{Permission, Pod, disarm_repositories};
 pub use keeper::{exit_code, keep, reap_until};
+pub use local::find_program;
 pub use probe::can_confine;
 pub use processes::{WORKER_VARIABLE, kill_descendants, kill_remains_of, raise_file_limit};
 pub use remote::{probe_ssh, run_remote_keeper, run_remote_worker};

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use agentflow_crds::ShellWrapper;
 use tokio::process::Command;
 
-use super::{PrivateFiles, Process, node_environment, working_dir, write_private};
+use super::{PrivateFiles, Process, find_program, node_environment, working_dir, write_private};
 use crate::TOKEN_VARIABLE;
 use crate::attempt::Attempt;
 use crate::processes::{ATTEMPT_VARIABLE, Family};
@@ -29,9 +29,14 @@ impl Attempt {
     pub(crate) fn command(&self, words: &[String]) -> Result<Command, String> {
         let words = self.in_shell(words)?;
         let (program, arguments) = words.split_first().ok_or("there is no program to run")?;
-        let (mut command, dir) = (Command::new(program), working_dir(self)?);
+        let (dir, variables) = (working_dir(self)?, node_environment(self));
+        let search_path = variables.get("PATH").cloned().or_else(|| std::env::var_os("PATH"));
+        // The child would search too, but an `exec` that fails costs far more than a look.
+        let found = search_path.and_then(|path| find_program(program, &path, &dir));
+        let mut command = Command::new(found.unwrap_or_else(|| program.into()));
+        command.arg0(program);
         self.copy.iter().flat_map(|_| GIT_PLACES).for_each(|name| _ = command.env_remove(name));
-        command.args(arguments).env_remove(TOKEN_VARIABLE).envs(node_environment(self));
+        command.args(arguments).env_remove(TOKEN_VARIABLE).envs(variables);
         command.env(ATTEMPT_VARIABLE, self.mark()).env("PWD", &dir).current_dir(dir).process_group(0);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         Ok(command)

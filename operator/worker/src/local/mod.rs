@@ -2,6 +2,7 @@
 
 mod command;
 mod program;
+mod search_path;
 mod supervise;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use agentflow_crds::ShellWrapper;
 use tokio::process::Child;
 
 pub(crate) use self::program::start;
+pub use self::search_path::find_program;
 use crate::attempt::Attempt;
 
 /// A started program.
