@@ -23,7 +23,7 @@ pub(crate) async fn connect() -> anyhow::Result<Client> {
     let silence = Duration::from_secs(u64::from(crate::watch::WATCH_SECONDS) + 15);
     let mut config = kube::Config::infer().await.context("cannot find the cluster")?;
     (config.read_timeout, config.reset_reader_on_write) = (Some(silence), true);
-    Ok(config.try_into()?)
+    Ok(crate::connection::client(config)?)
 }
 
 /// `None` is every namespace.

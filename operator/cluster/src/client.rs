@@ -46,7 +46,7 @@ impl Client {
                 }
             },
         };
-        Ok(Self(config.try_into()?))
+        Ok(Self(crate::connection::client(config)?))
     }
 
     /// The context's namespace.

@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod client;
+mod connection;
 mod events;
 mod identity;
 mod lease;

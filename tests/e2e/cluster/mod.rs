@@ -18,6 +18,7 @@ mod installation;
 mod limits;
 mod link;
 mod outages;
+mod proxy;
 mod reading;
 mod restarts;
 mod tenant;

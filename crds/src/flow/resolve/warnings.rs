@@ -32,12 +32,8 @@ impl Mission {
                 warn("maxTurns", UNCOUNTED);
             }
             for (key, listed, pool) in [
-                ("dispatchableAgents", &agent.dispatchable_agents, Vec::from_iter(self.agents.keys())),
-                (
-                    "dispatchableWorkflows",
-                    &agent.dispatchable_workflows,
-                    Vec::from_iter(self.workflows.keys()),
-                ),
+                ("dispatchableAgents", &agent.dispatchable_agents, self.agents.keys().collect::<Vec<_>>()),
+                ("dispatchableWorkflows", &agent.dispatchable_workflows, self.workflows.keys().collect()),
             ] {
                 for absent in listed.iter().flatten().filter(|it| *it != "*" && !pool.contains(it)) {
                     let hint = suggest(absent, pool.iter().map(|it| it.as_str()));
