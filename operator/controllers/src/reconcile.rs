@@ -211,7 +211,7 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
     }
 
     /// What reopens an ended run: a request to retry, or a budget that was raised.
-    fn continuation(&self, run: &Run) -> Option<Record> {
+    pub(crate) fn continuation(&self, run: &Run) -> Option<Record> {
         let (state, request) = (run.state(), self.request.clone());
         let is_asked = request.clone().for_run(Some(run.id.sequence)).is_new(Control::Retry, &state.request);
         if !state.has_completed() && is_asked {

@@ -87,7 +87,10 @@ impl<S: Store, L: Launcher> Reconciler<S, L> {
             if may_continue
                 && run.state().ended.is_some()
                 && self.request.work() == run.state().request.work()
+                && self.continuation(&run).is_some()
             {
+                // A crash at its end may have left a worker that still runs what would be repeated.
+                self.shared.launcher.dismiss(&self.object, &run.id, None).await?;
                 self.continue_if_asked(&run).await?;
             }
             self.see_off(&run).await?;

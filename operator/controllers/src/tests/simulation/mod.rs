@@ -135,6 +135,12 @@ fn the_promises_hold_for_every_seed() {
     assert!(count < SEEDS || unmet.is_empty(), "no seed has come to {unmet:?}");
 }
 
+/// A triggered run ends without its worker's answer, the controller crashes, and the run is retried.
+#[test]
+fn a_retry_after_a_crash_waits_for_the_old_worker_to_go() {
+    Simulation::of(86_566).judge().unwrap();
+}
+
 #[test]
 fn a_seed_gives_the_same_history_again() {
     let first = setting("SIMULATION_FROM").unwrap_or(0);
