@@ -4,6 +4,7 @@ mod blame;
 mod goals;
 mod inputs;
 mod pool;
+mod pool_rules;
 mod profiles;
 mod roots;
 #[cfg(test)]

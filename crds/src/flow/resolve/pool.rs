@@ -1,28 +1,23 @@
 //! The agents of a pool, with their defaults.
 
-use std::collections::HashSet;
-
 use strum::VariantArray;
 
-use super::plain_name;
-use crate::check::{self, Report};
+use super::pool_rules;
+use crate::check::Report;
 use crate::flow::{
     AgentDefinition, AgentSettings, AgentiflowSpec, Catalog, Mission, PermissionMode, Tool, shipped,
 };
 use crate::overlay::{provider_over, target_over};
-use crate::problem::alternatives;
-use crate::{Agent, Maker, Node, Problem, Provider, Task, Tools, suggest};
+use crate::{Agent, Maker, Node, Provider, Task, Tools};
 
 /// A test holds this to the newest Sonnet that has a price.
 const DEFAULT_MODEL: &str = "claude-sonnet-5-5";
-/// Addresses that mean something else.
-const RESERVED: [&str; 3] = ["parent", "broadcast", "operator"];
 pub(super) const OTHER_TARGET: &str =
     "differs from the flow's `target`, which binds all that the flow starts";
 
 pub(super) fn resolve(mission: &mut Mission, catalog: &Catalog, report: &mut Report) {
     let spec = &mission.spec.clone();
-    declarations(spec, report);
+    pool_rules::declarations(spec, report);
     for name in spec.agent_names().into_iter().chain([spec.lead_name()]) {
         let own = spec.inline_agent(name).map(|(_, agent)| Ok(agent.clone()));
         let own = own.or_else(|| catalog.agent(name).cloned()).transpose().unwrap_or_else(|why| {
@@ -64,28 +59,6 @@ pub(super) fn free_lead(mission: &mut Mission, catalog: &Catalog) {
         });
     if let Some(lead) = mission.agents.get_mut(&mission.lead).filter(|_| is_needed && !is_chosen) {
         lead.settings.permission_mode = None;
-    }
-}
-
-fn declarations(spec: &AgentiflowSpec, report: &mut Report) {
-    let mut seen = HashSet::new();
-    report.each("agents", spec.agents.iter().flatten(), |agent, report| {
-        report.key("name").unique(&agent.name, &mut seen);
-        agent.check(report);
-    });
-    if let Some(defaults) = &spec.agent_defaults {
-        let report = &mut report.key("agentDefaults");
-        defaults.check(report);
-        let targets = spec.target.as_ref().zip(defaults.target.as_ref());
-        report.key("target").require(targets.is_none_or(|(bound, own)| own.is_like(bound)), OTHER_TARGET);
-    }
-    seen.clear();
-    report.key("pool").each("agents", spec.listed_agents().into_iter().flatten(), |name, report| {
-        report.unique(name, &mut seen);
-    });
-    let (lead, pool) = (spec.lead_name(), spec.agent_names());
-    if !pool.contains(&lead) {
-        report.key("lead").add(format!("`{lead}` is not in `pool.agents`{}", suggest(lead, pool)));
     }
 }
 
@@ -150,51 +123,9 @@ impl AgentDefinition {
             .iter()
             .any(|tool| tool.writes())
     }
-
-    /// What it asks for that its program cannot do.
-    fn misfits(&self) -> impl Iterator<Item = Problem> {
-        let (agent, top) = (self.settings.agent.unwrap_or(Agent::Builtin), crate::FieldPath::default());
-        let searches = self.tools.iter().flatten().any(|it| Tool::called(it) == Some(Tool::AstGrep));
-        let tool = (searches && agent != Agent::Builtin)
-            .then(|| top.key("tools").problem("`ast_grep` is only for `agent: builtin`"));
-        let misfit =
-            move |key: String| top.key(&key).problem(format!("is not for `{agent}`; `builtin` takes it"));
-        self.settings.tuning.keys_lost_on(agent).into_iter().map(misfit).chain(tool)
-    }
-
-    /// What is wrong with it, whatever flow it is in.
-    pub(crate) fn check(&self, report: &mut Report) {
-        plain_name(&self.name, &mut report.key("name"));
-        report
-            .key("name")
-            .require(!RESERVED.contains(&&*self.name), "is an address with a meaning of its own");
-        report.each("tools", self.tools.iter().flatten(), |entry, report| {
-            if Tool::granted_by(entry).is_empty() {
-                let hint = suggest(entry, Tool::VARIANTS.iter().map(Tool::to_string));
-                report.add(format!("there is no tool `{entry}`{hint}"));
-            }
-        });
-        self.settings.check(report);
-    }
 }
 
 impl AgentSettings {
-    fn check(&self, report: &mut Report) {
-        if self.agent.is_some_and(|agent| !agent.calls_model()) {
-            let agents: Vec<_> =
-                Agent::VARIANTS.iter().filter(|it| it.calls_model()).map(Agent::to_string).collect();
-            report
-                .key("agent")
-                .add(format!("must be {}; a script belongs in a workflow", alternatives(&agents)));
-        }
-        report.key("maxTurns").at_least_one(self.max_turns);
-        self.tuning.check(report);
-        report
-            .key("outputSchema")
-            .verdict(self.output_schema.as_ref().map_or(Ok(()), crate::OutputSchema::check));
-        check::budget(self.budget.as_deref(), &mut report.key("budget"));
-    }
-
     /// Laid over `weak` as a node's settings are over its defaults.
     fn over(self, weak: Self) -> Self {
         fn both<T>(weak: Option<T>, strong: Option<T>, join: impl FnMut(T, T) -> T) -> Option<T> {
