@@ -187,6 +187,9 @@ impl Scanner {
                     self.variables.assign_by_declare(target.name, target.assigned.unwrap_or_default());
                 }
             }
+            if arguments.has(b'A') && word.list {
+                self.found.keys.extend(word.keys.iter().map(|&key| (key, None)));
+            }
             if arguments.has(b'i') {
                 self.variables.accept_only(target.name, Place::Integer);
             }

@@ -89,8 +89,19 @@ impl Writer<'_> {
         let delimited =
             after.first().is_none_or(|&byte| byte.is_ascii() && byte != b'\\' && !is_name_byte(byte));
         let (left, right) = if delimited { ("", "") } else { ("{", "}") };
-        self.script.extend_from_slice(format!("{open}{padding}${left}{name}{right}{close}").as_bytes());
+        let guard = run.iter().find_map(|edit| self.guard(edit)).unwrap_or_default();
+        self.script
+            .extend_from_slice(format!("{open}{padding}{guard}${left}{name}{right}{close}").as_bytes());
         Ok(())
+    }
+
+    /// What goes before a key that is no integer, since its `declare -A` may have failed, or been undone by a call.
+    /// An associative array makes nothing of it. For any other it is a syntax error, so the key is never evaluated.
+    fn guard(&self, edit: &Edit) -> Option<String> {
+        let Fill::Value(index, _) = edit.fill else { return None };
+        let array = self.scan.keys.get(&index)?.as_ref()?;
+        let is_text = self.outline.values[index].integer().is_none();
+        is_text.then(|| format!("${{{array}[: {array} is not an associative array]+}}"))
     }
 }
 

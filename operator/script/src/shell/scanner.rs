@@ -1,5 +1,6 @@
 //! The cursor over a script, and what a scan finds.
 
+use std::collections::HashMap;
 use std::mem;
 use std::ops::Range;
 
@@ -43,6 +44,8 @@ pub(crate) struct Scan {
     pub(crate) places: Vec<Place>,
     /// In the order of the script.
     pub(super) edits: Vec<Edit>,
+    /// The values in subscripts, each with its array. That is `None` in the list of a `declare -A`, which bash skips if it fails.
+    pub(super) keys: HashMap<usize, Option<String>>,
     /// Functions go to other shells, which then need the values in them.
     pub(super) exports_functions: bool,
 }
@@ -156,6 +159,9 @@ impl Scanner {
     pub(super) fn subscript(&mut self, name: &[u8], keys: &[usize]) {
         let place = self.variables.key_place(name, keys);
         self.restrict(keys, place);
+        for &key in keys {
+            self.found.keys.entry(key).or_insert_with(|| Some(String::from_utf8_lossy(name).into()));
+        }
     }
 
     pub(super) fn nested(&mut self, scan: impl FnOnce(&mut Self)) {

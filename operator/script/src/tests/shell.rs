@@ -118,6 +118,28 @@ fn arithmetic_takes_only_integers() {
 }
 
 #[test]
+fn a_key_is_not_evaluated_when_its_array_turns_out_not_to_be_associative() {
+    let undoings = [
+        "m=(1); declare -A m",
+        "readonly m=(1); declare -A m",
+        "f() { unset m; m=(1); }; declare -A m; f",
+        "declare -A m; eval 'unset m; m=(1)'",
+        "declare -A m; name=m; unset $name",
+    ];
+    let uses =
+        ["m[§]=x", "m+=([§]=x)", "echo ${m[§]}", "echo $((${m['§']} + 1))", "cat <<END\n${m[${u:-§}]}\nEND"];
+    for (undoing, using) in undoings.into_iter().flat_map(|undoing| uses.map(|using| (undoing, using))) {
+        let template = format!("{undoing}; {using}");
+        let program = assemble(Shell, &pieces(&template, b"a[$(touch marker)]")).unwrap();
+        let errors = String::from_utf8(run(Shell, &[program], "C").stderr).unwrap();
+        let is_named = errors.contains("m is not an associative array") || errors.contains("readonly");
+        assert!(is_named, "{template}: {errors}");
+    }
+    let list = assemble(Shell, &pieces("m=(1); declare -A m=([§]=x)", b"a[$(touch marker)]")).unwrap();
+    assert!(String::from_utf8(run(Shell, &[list], "C").stderr).unwrap().contains("cannot convert"));
+}
+
+#[test]
 fn unsafe_places_are_refused() {
     let command_words = [
         "§",
