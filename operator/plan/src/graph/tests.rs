@@ -139,6 +139,7 @@ fn faults_are_named() {
         (json!([{"id": "a", "prompt": "echo {{ nodes.a.outptu }}"}]), "did you mean `output`?"),
         (json!([group, {"id": "a", "prompt": "echo {{ nodes.g.output }}"}]), "write `fanouts.g`"),
         (json!([{"id": "a", "prompt": "echo {{ fanouts.a.size }}"}]), "write `nodes.a`"),
+        (json!([{"id": "step-1", "prompt": "echo {{ nodes.step-1 }}"}]), "write `nodes['step-1']`"),
         (json!([{"id": "a", "prompt": "echo {{ shard.x }}"}]), "`shard` is undefined"),
         (
             json!([{"id": "a", "prompt": "echo {{ item.nmber }}", "fanout": {"count": 2}}]),

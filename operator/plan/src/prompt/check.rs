@@ -120,6 +120,13 @@ fn read_too_early(
     is_early.then(|| format!("reads `{id}`, which may not have run by then; add it to `dependsOn`"))
 }
 
+/// The id of which `start`, being no id itself, is the part before a hyphen.
+fn cut_at_hyphen<'a>(graph: &'a Graph, start: &str) -> Option<&'a str> {
+    let is_known = graph.declaration(start).is_some() || graph.find(start).is_some();
+    let mut ids = graph.declarations().iter().take(if is_known { 0 } else { 1000 }).map(|it| &*it.id);
+    ids.find(|id| id.split_once('-').is_some_and(|(first, _)| first == start))
+}
+
 /// The reader is the declaration's `lister`, or else each of its nodes.
 fn undefined(
     graph: &Arc<Graph>,
@@ -135,6 +142,9 @@ fn undefined(
     match path[..] {
         [root, ..] if members.is_some_and(|it| it.is_unknown() && it.answers_to(root)) => return None,
         ["nodes" | "fanouts", id, ..] if faults.hides(id) => return None,
+        [root @ ("nodes" | "fanouts"), start] if let Some(id) = cut_at_hyphen(graph, start) => {
+            return Some(format!("a template reads `-` as a minus; write `{root}['{id}']`"));
+        }
         ["nodes", id, ..] if graph.find(id).is_none() || is_group(id) => {
             return Some(match graph.declaration(id) {
                 Some(_) => format!("`{id}` is a group; write `fanouts.{id}`, or name one member"),
