@@ -65,6 +65,20 @@ fn a_node_runs_as_its_user_behind_its_entrypoint() {
 
 #[test]
 #[ignore = "needs hack/docker-host"]
+fn set_id_bits_are_gone_before_the_next_node_starts_and_it_keeps_its_own() {
+    for network in ["none", "bridge"] {
+        let lab = lab();
+        let inside = node("setter", "touch theirs; chmod 4755 theirs", &json!({"network_policy": network}));
+        let after = "stat -c %a theirs; touch own; chmod 4755 own";
+        let nodes = run(&lab, &[inside, json!({"id": "next", "prompt": after, "depends_on": ["setter"]})]);
+        assert_eq!(output(&nodes, "next"), "755");
+        assert_eq!(bash(&lab, "stat -c %a own").trim(), "4755");
+        assert_eq!(containers("setter"), "");
+    }
+}
+
+#[test]
+#[ignore = "needs hack/docker-host"]
 fn an_ordinary_user_owns_what_its_node_writes_and_is_left_nothing_of_roots() {
     let lab = lab();
     let as_root = node(

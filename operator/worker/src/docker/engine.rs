@@ -1,9 +1,10 @@
 //! Finds the user's engine, as its own client would.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::time::Duration;
 
 use agentflow_crds::ContainerEngine;
 use bollard::errors::Error;
@@ -13,16 +14,22 @@ use parking_lot::Mutex;
 use rustix::process::geteuid;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
 pub(super) const USUAL_SOCKET: &str = "/var/run/docker.sock";
 /// A busy engine creates containers one after another.
 const PATIENCE_SECONDS: u64 = 600;
+/// A removal that takes longer is busy with files, not with a network.
+const TEARDOWN: Duration = Duration::from_millis(500);
 
 pub(super) struct Engine {
     pub(super) docker: Docker,
     pub(super) socket: PathBuf,
     /// Root in its containers is then the user who runs it, and that user's own number is a stranger.
     pub(super) is_rootless: bool,
+    /// Removals of containers that have a network to take down, oldest first.
+    teardowns: Mutex<VecDeque<JoinHandle<()>>>,
 }
 
 impl Engine {
@@ -45,9 +52,24 @@ impl Engine {
                 format!("cannot reach {kind} at {}: {cause}; {advice}", socket.display())
             };
             let docker = connect(&socket).await.map_err(unreached)?;
-            Ok(Self { is_rootless: is_rootless(&docker, &socket).await.map_err(unreached)?, docker, socket })
+            let is_rootless = is_rootless(&docker, &socket).await.map_err(unreached)?;
+            Ok(Self { docker, socket, is_rootless, teardowns: Mutex::default() })
         };
         engine.get_or_try_init(find).await
+    }
+
+    pub(super) fn expect_teardown(&self, removal: JoinHandle<()>) {
+        let mut teardowns = self.teardowns.lock();
+        teardowns.retain(|it| !it.is_finished());
+        teardowns.push_back(removal);
+    }
+
+    /// Taking a network down holds up a container's start for longer than waiting for it does, but not its creation.
+    pub(super) async fn await_teardown(&self) {
+        let oldest = self.teardowns.lock().pop_front();
+        if let Some(removal) = oldest {
+            _ = timeout(TEARDOWN, removal).await;
+        }
     }
 }
 
@@ -70,7 +92,7 @@ async fn is_rootless(docker: &Docker, socket: &Path) -> Result<bool, Error> {
 
 /// Says which engine would run containers, or why none would.
 pub async fn probe_docker(kind: ContainerEngine) -> Result<String, String> {
-    let answered = tokio::time::timeout(std::time::Duration::from_secs(10), Engine::shared(kind)).await;
+    let answered = timeout(Duration::from_secs(10), Engine::shared(kind)).await;
     let Engine { docker, socket, .. } = answered.map_err(|_| "the engine does not answer; restart it")??;
     Ok(format!("API {} at {}", docker.client_version(), socket.display()))
 }

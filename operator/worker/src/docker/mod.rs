@@ -96,6 +96,7 @@ pub(crate) async fn run(
         return Err(why);
     }
     record.created();
+    engine.await_teardown().await;
     let mut death = JoinSet::new();
     death.spawn(remains::death(docker, name.clone()));
     let has_spoken = Arc::new(AtomicBool::new(false));
@@ -116,11 +117,14 @@ pub(crate) async fn run(
         (death, _) = join(death.join_next(), echo.join_next()) => death.and_then(Result::ok).flatten(),
         () = farewell(cancelled) => None,
     };
-    // Taking a network down holds up the start of the next container for longer than waiting for it does.
-    let mode = attempt.launch.task.target.network_mode();
-    if death.is_some() && matches!(mode, Some(NetworkMode::None | NetworkMode::Gateway)) {
+    // On a network of the user's, its aliases must be free for the next node.
+    let mode = plan.network_mode();
+    if death.is_some() && mode != NetworkMode::Custom && record.disarm().await {
         // Nothing of it runs, so the result need not wait for its files to go. The run's end does.
-        tokio::spawn(record.remove(docker));
+        let removal = tokio::spawn(record.remove(docker));
+        if mode == NetworkMode::Bridge {
+            engine.expect_teardown(removal);
+        }
     } else {
         record.remove(docker).await;
     }

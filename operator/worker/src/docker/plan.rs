@@ -214,7 +214,7 @@ impl<'a> Plan<'a> {
         })
     }
 
-    fn network_mode(&self) -> NetworkMode {
+    pub(super) fn network_mode(&self) -> NetworkMode {
         self.attempt.launch.task.target.network_mode().unwrap_or(NetworkMode::Bridge)
     }
 

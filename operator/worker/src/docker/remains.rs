@@ -66,8 +66,20 @@ impl Record {
         }
     }
 
-    async fn removed(self, docker: &Docker) {
-        self.content.sweeper.sweep(docker, &self.name()).await;
+    /// For a container that has died. False if that takes its removal first.
+    pub(super) async fn disarm(&mut self) -> bool {
+        let was_exposed = self.content.sweeper.exposure.is_some();
+        let is_disarmed = self.content.sweeper.disarm().await;
+        if was_exposed && is_disarmed {
+            // Or whoever finds the record would take the bits of later nodes' files too.
+            _ = serde_json::to_vec(&self.content).map(|json| fs::write(&self.path, json));
+        }
+        is_disarmed
+    }
+
+    async fn removed(mut self, docker: &Docker) {
+        let name = self.name();
+        self.content.sweeper.sweep(docker, &name).await;
         _ = fs::remove_file(self.path);
     }
 

@@ -32,12 +32,21 @@ pub(super) struct Sweeper {
 }
 
 impl Sweeper {
+    /// Does what this user can about set-id files. False if the rest takes a container.
+    pub(super) async fn disarm(&mut self) -> bool {
+        if let Some((exposure, _)) = self.exposure.clone()
+            && spawn_blocking(move || exposure.disarm()).await.unwrap_or(false)
+        {
+            self.exposure = None;
+        }
+        self.exposure.is_none()
+    }
+
     /// It takes the name of the container that has gone, so that one record stands for both.
-    pub(super) async fn sweep(&self, docker: &Docker, name: &str) {
-        if let Some((exposure, container)) = &self.exposure {
-            let own = exposure.clone();
-            let is_disarmed = spawn_blocking(move || own.disarm()).await.unwrap_or(false);
-            for _ in 0..if is_disarmed { 0 } else { TRIES } {
+    pub(super) async fn sweep(&mut self, docker: &Docker, name: &str) {
+        self.disarm().await;
+        if let Some((_, container)) = &self.exposure {
+            for _ in 0..TRIES {
                 if self.run(docker, name, container, "cannot look for a container's set-id files").await {
                     break;
                 }
