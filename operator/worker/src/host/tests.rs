@@ -198,7 +198,7 @@ async fn all_that_git_would_run_is_read_only() {
     }
     site.git("work", &format!("update-index --add --cacheinfo 160000,{},data/deep", "1".repeat(40)));
     site.git("work", "config core.hooksPath hooks");
-    site.git("work", "config include.path ../shared.ini");
+    site.git("work", "config include.path ../included.ini");
     for dir in ["work/hooks", "work/.git/hooks"] {
         fs::create_dir(site.at(dir)).unwrap();
     }
@@ -207,9 +207,9 @@ async fn all_that_git_would_run_is_read_only() {
     let stay = site.enter(&[]).await.unwrap();
     assert_eq!(site.covers(&stay), [".git!", "check.sh!", "data", "data/deep", "data/deep/.git!", "hooks!"]);
 
-    fs::write(site.at("work/shared.ini"), "").unwrap();
+    fs::write(site.at("work/included.ini"), "").unwrap();
     assert_eq!(stay.leave().await.unwrap().len(), 1);
-    assert!(!site.at("work/shared.ini").exists());
+    assert!(!site.at("work/included.ini").exists());
 }
 
 #[tokio::test]
