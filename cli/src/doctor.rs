@@ -15,7 +15,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-pub(crate) use self::machine::{key_of, variable};
+pub(crate) use self::machine::key_of;
 pub(crate) use self::programs::is_installed;
 use crate::args::Detail;
 use crate::exit::Ended;

@@ -7,7 +7,7 @@ use std::path::Path;
 use agentflow_crds::{Agent, Maker};
 use anyhow::{Context, Result};
 
-use crate::doctor::{is_installed, key_of, variable};
+use crate::doctor::{is_installed, key_of};
 use crate::exit::{Ended, refuse};
 use crate::terminal::{note, printable, stdout};
 
@@ -68,13 +68,11 @@ impl Starter {
     async fn at_hand() -> Option<Self> {
         let mut login = None;
         for (maker, program, model) in MAKERS {
-            // A key that goes with another address is not for the maker, whom the built-in agent would call.
-            let is_moved = program.address_variable().and_then(variable).is_some();
             match (key_of(maker), is_installed(program).await) {
                 (Some(key), true) => return Some(Self::capped(program, model, key)),
-                (Some(key), false) if !is_moved => return Some(Self::capped(Agent::Builtin, model, key)),
+                (Some(key), false) => return Some(Self::capped(Agent::Builtin, model, key)),
                 (None, true) => login = login.or(Some(program)),
-                (_, false) => {}
+                (None, false) => {}
             }
         }
         if login.is_none() && is_installed(Agent::Pi).await {

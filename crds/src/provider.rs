@@ -111,6 +111,8 @@ pub struct Maker {
     pub names: &'static [&'static str],
     /// Where its key may be, the usual place first.
     pub key_variables: &'static [&'static str],
+    /// Where its own clients look for another address.
+    pub address_variable: &'static str,
     /// What its models' names start with.
     pub model_prefixes: &'static [&'static str],
     /// What it speaks, best first, and where.
@@ -125,6 +127,7 @@ impl Maker {
     pub const OPENAI: Self = Self {
         names: &["openai"],
         key_variables: &["OPENAI_API_KEY", "CODEX_API_KEY"],
+        address_variable: "OPENAI_BASE_URL",
         model_prefixes: &["gpt-", "o1", "o3", "o4", "codex-"],
         addresses: &[
             (Dialect::Responses, "https://api.openai.com/v1"),
@@ -135,6 +138,7 @@ impl Maker {
     pub const ANTHROPIC: Self = Self {
         names: &["anthropic"],
         key_variables: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+        address_variable: "ANTHROPIC_BASE_URL",
         model_prefixes: &["claude-"],
         addresses: &[(Dialect::Messages, "https://api.anthropic.com")],
     };
@@ -142,6 +146,7 @@ impl Maker {
     pub const KIMI: Self = Self {
         names: &["kimi", "moonshot", "moonshot-ai"],
         key_variables: &["KIMI_API_KEY", "MOONSHOT_API_KEY"],
+        address_variable: "KIMI_BASE_URL",
         model_prefixes: &["kimi-", "moonshot-"],
         addresses: &[
             (Dialect::Chat, "https://api.moonshot.ai/v1"),
@@ -183,11 +188,6 @@ impl Agent {
 
     /// The variable from which the program takes its provider's address.
     pub fn address_variable(self) -> Option<&'static str> {
-        match self {
-            Self::Codex => Some("OPENAI_BASE_URL"),
-            Self::Claude => Some("ANTHROPIC_BASE_URL"),
-            Self::Kimi => Some("KIMI_BASE_URL"),
-            _ => None,
-        }
+        Maker::of_agent(self).map(|maker| maker.address_variable)
     }
 }

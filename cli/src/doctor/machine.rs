@@ -96,7 +96,7 @@ fn usual_task(agent: Agent, maker: Option<&Maker>) -> Option<Task> {
 }
 
 /// A variable of this process that is set to something.
-pub(crate) fn variable(name: &str) -> Option<String> {
+fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 

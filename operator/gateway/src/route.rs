@@ -86,6 +86,11 @@ pub fn model_called(task: &Task) -> Option<&str> {
     model_named(task).or(has_default.then_some(KIMI_MODEL))
 }
 
+/// A Secret made from a file usually ends in a line break.
+fn trimmed(value: Option<String>) -> Option<String> {
+    value.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
+}
+
 struct Node<'a> {
     task: &'a Task,
     provider: &'a Provider,
@@ -140,14 +145,9 @@ impl Node<'_> {
         value.map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    /// A Secret made from a file usually ends in a line break.
     fn variable(&self, name: &str) -> Option<String> {
         let value = self.task.env.get(name).or_else(|| self.provider.env.as_ref()?.get(name));
-        value
-            .cloned()
-            .or_else(|| (self.outer)(name))
-            .map(|it| it.trim().to_owned())
-            .filter(|it| !it.is_empty())
+        trimmed(value.cloned().or_else(|| (self.outer)(name)))
     }
 
     fn stated_address(&self) -> Result<Option<&str>, Error> {
@@ -203,18 +203,20 @@ impl Node<'_> {
         self.declared_key().or(self.usual_key(owner)).or(owner.map(|owner| owner.key_variables[0]))
     }
 
-    /// Without any provider, an address in the environment counts, as it does for the program by itself.
+    /// Without any provider, an address beside the key counts, as it does for the maker's own clients.
     fn makers_place(
         &self,
         maker: &'static Maker,
         dialect: Dialect,
     ) -> Result<(String, Option<&'static str>), Error> {
-        let is_own = self.name().is_none() && self.provider.api_key_env.is_none();
-        let moved =
-            self.task.agent.address_variable().filter(|_| is_own).and_then(|name| self.variable(name));
         let usual = maker.address(dialect).ok_or(Error::Unspoken(maker.names[0], dialect))?;
         let key = self.declared_key().or(self.usual_key(Some(maker))).unwrap_or(maker.key_variables[0]);
-        Ok((moved.unwrap_or_else(|| usual.into()), Some(key)))
+        let (is_own, name) =
+            (self.name().is_none() && self.provider.api_key_env.is_none(), maker.address_variable);
+        // The manifest's address gets only the manifest's key.
+        let is_apart = self.declared(name).is_some() && self.declared(key).is_none();
+        let moved = if is_apart { trimmed((self.outer)(name)) } else { self.variable(name) };
+        Ok((moved.filter(|_| is_own).unwrap_or_else(|| usual.into()), Some(key)))
     }
 
     fn read_key(&self, name: &str) -> Result<(String, String), Error> {

@@ -53,7 +53,7 @@ fn each_node_has_one_route_and_a_key_goes_only_where_it_belongs() {
         (
             with("claude", json!({"name": "anthropic"})),
             "ANTHROPIC_API_KEY ANTHROPIC_BASE_URL",
-            "https://api.anthropic.com/",
+            "https://api.anthropic.com/v1/messages ANTHROPIC_API_KEY",
         ),
         (
             with("claude", json!({"name": "kimi"})),
@@ -102,7 +102,11 @@ fn each_node_has_one_route_and_a_key_goes_only_where_it_belongs() {
         ),
         (node("pi", json!({})), all, "Login"),
         (with("pi", json!({"name": "lmstudio"})), all, "Login"),
-        (node("pi", json!({"model": "anthropic/x"})), anthropic, "https://api.anthropic.com/v1/messages"),
+        (
+            node("pi", json!({"model": "anthropic/x"})),
+            anthropic,
+            "https://api.anthropic.com/v1/messages ANTHROPIC_API_KEY",
+        ),
         (
             node("builtin", json!({"model": "gpt-5"})),
             all,
@@ -129,11 +133,39 @@ fn each_node_has_one_route_and_a_key_goes_only_where_it_belongs() {
         (with("claude", json!({"name": "script", "file": "f"})), all, "Script(Messages)"),
         (node("shell", json!({"model": "gpt-5"})), all, "None"),
         (with("shell", json!({"name": "openai"})), anthropic, "None"),
-        (with("python", json!({"name": "openai"})), all, "https://api.openai.com/v1/responses"),
+        (
+            with("python", json!({"name": "openai"})),
+            all,
+            "https://api.openai.com/v1/responses Bearer OPENAI_API_KEY",
+        ),
     ];
     for (settings, set, expected) in cases {
         let found = outcome(settings.clone(), set);
         assert!(found.starts_with(expected), "{settings} with {set:?} gives {found}");
+    }
+}
+
+#[test]
+fn an_agent_of_no_maker_takes_a_key_to_the_address_beside_it() {
+    let (key, moved) = ("ANTHROPIC_API_KEY", "ANTHROPIC_API_KEY ANTHROPIC_BASE_URL");
+    let address = json!({"ANTHROPIC_BASE_URL": "http://own"});
+    let both = json!({"ANTHROPIC_BASE_URL": "http://own", "ANTHROPIC_API_KEY": "own"});
+    let cases = [
+        (json!({}), moved, "http://moved/v1/messages ANTHROPIC_API_KEY"),
+        (
+            json!({}),
+            "ANTHROPIC_API_KEY OPENAI_BASE_URL",
+            "https://api.anthropic.com/v1/messages ANTHROPIC_API_KEY",
+        ),
+        (both, moved, "http://own/v1/messages own"),
+        (address.clone(), moved, "http://moved/v1/messages ANTHROPIC_API_KEY"),
+        (address, key, "https://api.anthropic.com/v1/messages ANTHROPIC_API_KEY"),
+    ];
+    for agent in ["builtin", "pi"] {
+        for (env, set, expected) in &cases {
+            let settings = json!({"agent": agent, "model": "claude-x", "env": env});
+            assert_eq!(outcome(settings, set), *expected, "{agent} with {env} and {set}");
+        }
     }
 }
 
