@@ -35,6 +35,18 @@ pub(crate) struct Manifest {
 }
 
 impl Manifest {
+    /// The Secrets and ConfigMaps that its run reads, with whether each is optional and the field that names it.
+    pub(crate) fn references(&self) -> Vec<(Key, bool, String)> {
+        let (Some(graph), own) = (&self.graph, self.object.key()) else { return Vec::new() };
+        let of_nodes =
+            graph.references(&own.namespace).map(|(key, optional)| (key, optional, "envFrom".into()));
+        let of_posts = graph.spec().recipients().map(|it| {
+            let key = Key { kind: Kind::Secret, name: it.secret().into(), ..own.clone() };
+            (key, false, it.secret_path().to_string())
+        });
+        of_nodes.chain(of_posts).collect()
+    }
+
     pub(crate) fn warn(&self) {
         self.missing
             .iter()

@@ -54,7 +54,7 @@ pub(super) async fn checks(file: &Path, has_store: bool) -> Result<Vec<Check>> {
             needs.add(Check::ok("workflow", line).warning("apply it first, or add it to the file"));
         }
         let mut referenced = Referenced::new();
-        for (key, is_optional) in graph.references(&manifest.object.key().namespace) {
+        for (key, is_optional, _) in manifest.references() {
             match lookup(&key, &manifests, has_store).await?.and_then(Resource::variables) {
                 Some(variables) => _ = referenced.insert((key.kind, key.name), variables),
                 None if is_optional => {}

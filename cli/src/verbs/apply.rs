@@ -156,23 +156,12 @@ impl<B: Backend> Verbs<B> {
 
     async fn require_references(&self, manifests: &[Manifest], applied: &[Key]) -> Result<()> {
         let mut problems = Vec::new();
-        for Manifest { object, graph, place, missing, .. } in
+        for manifest @ Manifest { object, place, missing, .. } in
             manifests.iter().filter(|it| it.object.starts_run())
         {
             problems
                 .extend(missing.iter().map(|line| format!("{line}; apply it first, or add it to the file")));
-            let namespace = object.key().namespace;
-            let of_nodes = graph.iter().flat_map(|graph| graph.references(&namespace));
-            let of_posts = graph.iter().flat_map(|graph| graph.spec().recipients()).map(|it| {
-                (
-                    Key { kind: Kind::Secret, name: it.secret().into(), ..object.key() },
-                    false,
-                    it.secret_path().to_string(),
-                )
-            });
-            for (key, optional, field) in
-                of_nodes.map(|(key, optional)| (key, optional, "envFrom".into())).chain(of_posts)
-            {
+            for (key, optional, field) in manifest.references() {
                 // Someone who may not read Secrets may still use them, so only a plain "no" counts.
                 let comes_along = applied.contains(&key) || applied.contains(&key.private_to(&object.key()));
                 if !optional && !comes_along && matches!(self.find(&key).await, Ok(None)) {

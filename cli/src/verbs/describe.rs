@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use agentflow_console::streaming::json_lines;
-use agentflow_console::{Backend, Reading, Update, View};
+use agentflow_console::{Backend, Reading, Summary, Update, View};
 use agentflow_crds::flow::{FlowStatus, GoalStatus};
 use agentflow_crds::{Kind, Resource, Status, Time};
 use anyhow::Result;
@@ -50,9 +50,13 @@ impl<B: Backend> Verbs<B> {
             json_lines(self.backend.read(&object.key(), run, &reading).await?).try_next().await?;
         let rows = update.map(|update| update.rows).unwrap_or_default();
         let width = rows.iter().map(|row| row.id.chars().count()).max().unwrap_or(0);
-        let mut lines = vec!["Nodes:".to_owned()];
+        let Summary { inputs, failures, .. } = self.summary(&object.key(), run).await?;
+        let [ran, stored] = [inputs.as_ref(), object.inputs()].map(|it| it.map(crate::inputs::summary));
+        let mut lines = Vec::from_iter(
+            ran.filter(|it| Some(it) != stored.as_ref()).map(|it| format!("Run inputs:  {it}")),
+        );
+        lines.push("Nodes:".into());
         lines.extend(rows.iter().map(|row| format!("  {:width$}  {}", row.id, view::row_state(row))));
-        let failures = self.summary(&object.key(), run).await?.failures;
         lines.extend((!failures.is_empty()).then(|| "Failures:".to_owned()));
         lines.extend(
             failures.iter().map(|failure| format!("  {}", view::failure(failure).replace('\n', "\n  "))),

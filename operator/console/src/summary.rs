@@ -20,6 +20,8 @@ const TAIL_LINES: usize = 10;
 pub struct Summary {
     /// Absent while it runs.
     pub ending: Option<Ending>,
+    /// With the values that this run was given.
+    pub inputs: Option<agentflow_crds::Inputs>,
     /// Its nodes, by phase.
     pub counts: Counts,
     /// How many results were taken from the cache.
@@ -95,6 +97,7 @@ impl Summary {
         let failures = failed.by_ref().take(FAILURES_SHOWN).filter_map(|node| failure(run, node).transpose());
         Ok(Self {
             ending: state.ended.as_ref().map(|(ending, _)| ending.clone()),
+            inputs: run.graph.spec().inputs.clone(),
             counts: kept.map_or(state.progress.tally(), Progress::tally).counts(),
             cached: state.cached_count(),
             spend: run.ledger.spend(),

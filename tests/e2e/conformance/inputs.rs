@@ -33,7 +33,10 @@ pub(crate) fn applied_inputs_stay_and_those_of_a_rerun_hold_for_one_run(lab: &La
     lab.verb(&format!("rerun pipeline/test --input ref={old} --input times=4"));
     assert_eq!(lab.completed_nodes()["a"]["output"], format!("old {HOSTILE} 8"));
     assert_eq!(lab.try_verb("output pipeline/test -o json").json()["inputs"]["times"], 4);
-    assert_has(&lab.verb("describe pipeline/test"), &[r#"ref="main", times=1"#]);
+    let described = lab.verb("describe pipeline/test");
+    let (stored, ran) = described.split_once("\nRun inputs:").unwrap();
+    assert_has(stored, &[r#"ref="main", times=1"#]);
+    assert_has(ran, &[&format!(r#"ref="{old}", times=4"#)]);
     let run = lab.status()["run"].take();
     assert_has(&lab.verb(&format!("{apply} --wait")), &["unchanged"]);
     assert_eq!(lab.status()["run"], run);
