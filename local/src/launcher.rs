@@ -260,10 +260,13 @@ impl Launcher for ProcessLauncher {
 /// Also removes what a node has made read-only, as module caches are.
 fn remove_tree(dir: &Path) -> io::Result<()> {
     let remove = || durable::allow_missing(fs::remove_dir_all(dir));
+    remove().or_else(|_| remove_by_force(dir).and_then(|()| remove())).at(dir)
+}
+
+/// `rm` goes on past what it cannot remove.
+fn remove_by_force(dir: &Path) -> io::Result<()> {
     let run = |program, options: &[&str]| std::process::Command::new(program).args(options).arg(dir).output();
-    // `rm` goes on past what it cannot remove.
-    let force = || run("chmod", &["-R", "u+rwX"]).and_then(|_| run("rm", &["-rf"]));
-    remove().or_else(|_| force().and_then(|_| remove())).at(dir)
+    run("chmod", &["-R", "u+rwX"]).and_then(|_| run("rm", &["-rf"])).map(drop)
 }
 
 /// What another user has written may be beyond this one, and must not keep a run from ending.
@@ -300,13 +303,16 @@ mod tests {
 
     #[test]
     fn removing_a_workspace_follows_no_link() {
-        let dir = tempfile::tempdir().unwrap();
-        let [locked, kept] = ["work/locked", "kept/inner"].map(|name| dir.path().join(name));
-        fs::create_dir_all(&locked).and(fs::create_dir_all(&kept)).unwrap();
-        std::os::unix::fs::symlink(dir.path().join("kept"), locked.join("out")).unwrap();
-        fs::set_permissions(&locked, std::os::unix::fs::PermissionsExt::from_mode(0o500)).unwrap();
-        remove_tree(&dir.path().join("work")).unwrap();
-        assert!(kept.exists() && !locked.exists());
+        // Root never needs the force.
+        for remove in [remove_tree, remove_by_force] {
+            let dir = tempfile::tempdir().unwrap();
+            let [locked, kept] = ["work/locked", "kept/inner"].map(|name| dir.path().join(name));
+            fs::create_dir_all(&locked).and(fs::create_dir_all(&kept)).unwrap();
+            std::os::unix::fs::symlink(dir.path().join("kept"), locked.join("out")).unwrap();
+            fs::set_permissions(&locked, std::os::unix::fs::PermissionsExt::from_mode(0o500)).unwrap();
+            remove(&dir.path().join("work")).unwrap();
+            assert!(kept.exists() && !locked.exists());
+        }
     }
 
     #[tokio::test]

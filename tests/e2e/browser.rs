@@ -15,6 +15,6 @@ fn the_console_works_in_chromium() {
         let mut tests = Command::new(tools.join("bin/python"));
         tests.args(["-B", "-m", "unittest", "discover", "--failfast", "-s", "tests/e2e/browser"]);
         tests.current_dir(repo_root()).env("PYTHONPATH", "hack").env("AGENTFLOW", PROGRAM);
-        Done::from(tests.output().unwrap()).expect(0).says(&["\nOK\n"]);
+        Done::from(tests.output().unwrap()).expect(0).says(&["\nRan 9 tests", "\nOK\n"]);
     });
 }

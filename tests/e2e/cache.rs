@@ -117,7 +117,7 @@ fn a_hit_restores_its_diff_and_notes_and_follows_what_it_starts_from() {
     let commit = || {
         let script =
             "git init -q && git add file && git -c user.name=a -c user.email=a@b commit -qm a --allow-empty";
-        assert!(lab.program("sh").args(["-c", script]).status().unwrap().success());
+        lab.bash(script);
     };
     let pipeline = |word: &str| {
         let mut pipeline = cached_pipeline(&json!([

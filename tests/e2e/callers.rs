@@ -17,7 +17,7 @@ fn finish(child: Child) -> Done {
 #[test]
 fn foreground_runs_each_get_the_secret_of_their_own_file() {
     let lab = Lab::new();
-    let secret = |value: &str| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": {"KEY": value}});
+    let secret = |value: &str| crate::verbs::secret("keys", &json!({"KEY": value}));
     lab.write("stored.json", secret("stored").to_string());
     lab.ok("local apply -f stored.json");
     let pipeline =

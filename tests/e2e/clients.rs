@@ -6,7 +6,7 @@ use agentflow_crds::{Dialect, Usage};
 use agentflow_rehearsal::{Message, ToolCall};
 use serde_json::{Value, json};
 
-use crate::agents::offline::{offline, skip};
+use crate::agents::offline::{installed, offline};
 use crate::model_server::{ModelServer, Reply};
 use crate::support::{Lab, repo_root};
 
@@ -15,10 +15,8 @@ const KEY: &str = "dummy-key-of-the-provider";
 const PRELUDE: &str = include_str!("clients/prelude.py");
 
 fn with_clients(test: impl FnOnce()) {
-    if repo_root().join("target/tools/clients/installed").exists() {
+    if installed("clients", "clients/installed").is_some() {
         offline(test);
-    } else {
-        skip("the pinned Python clients are missing; `hack/tools clients` installs them");
     }
 }
 

@@ -106,7 +106,7 @@ fn a_lost_attempt_uses_one_retry_on_a_new_worker_with_the_same_environment() {
     );
     Done::from(lab.command(&["local", "apply", "-f", "p.json"]).env("WHO", "me").output().unwrap()).expect(0);
     lab.pids("pids");
-    kill(lab.host_pid());
+    lab.crash_host();
     kill(lab.pids("workers")[0]);
     lab.ok("local wait pipeline/test");
     let node = &lab.json("local output pipeline/test -o json")["nodes"]["a"];

@@ -111,6 +111,20 @@ fn with_a_file_it_checks_only_what_that_needs() {
 }
 
 #[test]
+fn it_misses_the_secrets_that_posting_needs() {
+    let lab = Lab::new();
+    let spec = json!({
+        "nodes": [{"id": "a", "prompt": "true"}],
+        "report": {"github": {"secretRef": {"name": "github"}}},
+        "notify": {"url": "https://hooks.example.com/a", "secretRef": {"name": "notify"}},
+    });
+    lab.write("test.json", crate::verbs::pipeline("test", spec).to_string());
+    let found = checks(&bare(&lab, "doctor test.json -o json", &[]).expect(1));
+    assert_has(&found["secret/github"], &["missing"]);
+    assert_has(&found["secret/notify"], &["missing"]);
+}
+
+#[test]
 fn it_reads_secrets_and_replies_but_runs_nothing_that_a_file_names() {
     let lab = Lab::new();
     install(&lab, "mine", "echo > ran");
@@ -130,10 +144,7 @@ fn it_reads_secrets_and_replies_but_runs_nothing_that_a_file_names() {
     assert!(!lab.work().join("ran").exists());
 
     let data = json!({"ANTHROPIC_API_KEY": KEY});
-    let secret =
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": data});
-    lab.write("secret.json", secret.to_string());
-    lab.ok("local apply -f secret.json");
+    lab.store_secret("keys", &data);
     let found = checks(&bare(&lab, "doctor test.json -o json", &[]).expect(1));
     assert_has(&found["a billing"], &["ok | api_key"]);
     assert!(!found.contains_key("secret/keys"));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::conformance::dynamic::asking;
 use crate::conformance::pipeline;
-use crate::support::{Done, Feed, Lab, assert_has, eventually, gate, kill, plain};
+use crate::support::{Done, Feed, Lab, assert_has, eventually, gate, plain};
 
 fn apply_with(lab: &Lab, callees: &[(&str, Value)], spec: Value) {
     let callees =
@@ -129,7 +129,7 @@ fn a_bad_envelope_is_rejected_with_its_cause_and_steers_nothing_outside_the_grou
 }
 
 #[test]
-fn a_gate_times_out_holds_no_slot_and_can_send_work_back() {
+fn a_gate_times_out_and_can_send_work_back() {
     let lab = Lab::new();
     lab.start(json!({"concurrency": 1, "nodes": [
         {"id": "late", "agent": "approval", "timeoutSeconds": 1, "prompt": "Now?"},
@@ -161,7 +161,7 @@ fn nested_calls_lists_and_gates_outlive_their_host_and_run_nothing_twice() {
     eventually("all members to start", || {
         lab.work().join("ran").exists() && lab.read("ran").lines().count() == 6
     });
-    kill(lab.host_pid());
+    lab.crash_host();
     // The run keeps the pipelines as they were.
     lab.verb("delete pipeline/inner");
     lab.try_verb("approve test").expect(2).says(&["2 gates", "outer_0#1.deep#1.ask"]);

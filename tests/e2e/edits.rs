@@ -15,11 +15,6 @@ const REPOSITORY: &str = r"
 const STATE: &str = "cd repo; find . -printf '%p %y %m\n' | sort; find . -type f | sort | xargs cksum";
 
 impl Lab {
-    #[track_caller]
-    pub(crate) fn bash(&self, script: &str) -> String {
-        Done::from(self.program("bash").args(["-ec", script]).output().unwrap()).expect(0).stdout
-    }
-
     fn write_copying(&self, dir: &str, nodes: &Value) {
         let mut pipeline = plain(nodes);
         (pipeline["use_worktree"], pipeline["working_dir"]) = (true.into(), dir.into());

@@ -63,18 +63,10 @@ impl Fixture {
 
 /// Every file below `dir`, by its path from there.
 pub(crate) fn contents(dir: &Path) -> BTreeMap<String, Vec<u8>> {
-    let mut files = BTreeMap::new();
-    for entry in fs::read_dir(dir).unwrap().map(Result::unwrap) {
-        let name = entry.file_name().into_string().unwrap();
-        if entry.path().is_dir() {
-            files.extend(
-                contents(&entry.path()).into_iter().map(|(it, bytes)| (format!("{name}/{it}"), bytes)),
-            );
-        } else {
-            files.insert(name, fs::read(entry.path()).unwrap());
-        }
-    }
-    files
+    let entries = walkdir::WalkDir::new(dir).follow_links(true).into_iter().map(Result::unwrap);
+    let name = |path: &Path| path.strip_prefix(dir).unwrap().to_str().unwrap().to_owned();
+    let files = entries.filter(|it| it.file_type().is_file());
+    files.map(|it| (name(it.path()), fs::read(it.path()).unwrap())).collect()
 }
 
 /// An answer may gain fields, and its sentences may change.
@@ -182,7 +174,7 @@ fn a_whole_store_gives_the_same_answers_and_finishes_what_was_left() {
 
     // The release is a part of a cached result's key.
     let [kept, now] = ["output pipeline/cached", "rerun pipeline/cached --wait"].map(|line| lab.verb(line));
-    assert!(now.contains(kept.trim()) || env!("CARGO_PKG_VERSION") != "0.1.0", "{kept} is now {now}");
+    assert_eq!(now.contains(kept.trim()), env!("CARGO_PKG_VERSION") == "0.1.0", "{kept} is now {now}");
 }
 
 #[test]

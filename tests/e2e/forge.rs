@@ -19,10 +19,7 @@ pub(crate) struct Forge {
 /// A trigger's `webhook`, whose Secret this applies.
 pub(crate) fn webhook(lab: &Lab, mut filters: Value) -> Value {
     let data = json!({"secret": format!("{SECRET}\n")});
-    let secret =
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "hook"}, "stringData": data});
-    lab.write("hook.json", secret.to_string());
-    lab.verb("apply -f hook.json");
+    lab.store_secret("hook", &data);
     filters["secretRef"]["name"] = "hook".into();
     filters
 }
@@ -47,8 +44,7 @@ pub(crate) fn push(branch: &str, before: &str, after: &str) -> Value {
 
 pub(crate) fn signature(secret: &str, body: &str) -> String {
     let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), body.as_bytes());
-    let digits: Vec<_> = tag.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("X-Hub-Signature-256: sha256={}", digits.concat())
+    format!("X-Hub-Signature-256: sha256={}", hex::encode(tag))
 }
 
 impl Forge {

@@ -5,16 +5,12 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::agents::offline::skip;
+use crate::agents::offline::installed;
 use crate::conformance::pipeline;
 use crate::support::{Done, Lab, assert_has, eventually, gate, repo_root, with_stdin};
 
 fn tool(name: &str) -> Option<String> {
-    let path = repo_root().join("target/tools/gitops/bin").join(name);
-    if !path.exists() {
-        skip(&format!("{name} is missing; `hack/tools gitops` installs it"));
-    }
-    path.exists().then(|| path.to_str().unwrap().into())
+    Some(installed("gitops", &format!("gitops/bin/{name}"))?.to_str().unwrap().into())
 }
 
 fn example(name: &str) -> PathBuf {

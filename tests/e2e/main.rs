@@ -49,4 +49,5 @@ mod store;
 mod support;
 mod terminal;
 mod triggers;
+mod verbs;
 mod vm;

@@ -13,7 +13,7 @@ use crate::conformance::posting::{Receiver, commit, places, report_to};
 use crate::git_server::GitServer;
 use crate::github_server::{GitHub, JOB_TOKEN, Mishap, TOKEN};
 use crate::model_server::ModelServer;
-use crate::support::{Done, Lab, assert_has, eventually, gate, kill};
+use crate::support::{Done, Lab, assert_has, eventually, gate};
 
 /// `agentflow run`, as a job for this commit of the stand-in's pull request calls it.
 fn job(lab: &Lab, spec: Value, commit: &str) -> Child {
@@ -127,7 +127,7 @@ fn what_is_not_posted_survives_a_crash_and_pruning_and_is_posted_once() {
     eventually("the later run's report", || github.states(&second).pop().is_some_and(|it| it == "success"));
     let ids = || receiver.tries().into_iter().map(|(id, _)| id).collect::<HashSet<_>>();
     eventually("a try of each notice", || ids().len() == 2);
-    kill(lab.host_pid());
+    lab.crash_host();
     github.repository().outage_for = None;
     receiver.status.store(200, Ordering::SeqCst);
     let all_delivered =

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::processes::{BROOD, assert_gone};
-use crate::support::{Done, Lab, assert_has, eventually, gate, is_alive, kill};
+use crate::support::{Done, Lab, assert_has, eventually, gate, is_alive};
 
 /// Starts a run, and kills the host while its second node is at work. Returns the journal.
 fn interrupt(lab: &Lab) -> PathBuf {
@@ -19,7 +19,7 @@ fn interrupt(lab: &Lab) -> PathBuf {
     lab.pids("b");
     eventually("the status to be saved", || lab.status()["phase"] == "Running");
     let run = lab.status()["run"].as_str().unwrap().to_owned();
-    kill(lab.host_pid());
+    lab.crash_host();
     lab.home().join("runs").join(run).join("journal.jsonl")
 }
 

@@ -125,6 +125,11 @@ impl Lab {
         serde_json::from_value(self.json("local status -o json")["pid"].take()).unwrap()
     }
 
+    #[track_caller]
+    pub(crate) fn bash(&self, script: &str) -> String {
+        Done::from(self.program("bash").args(["-ec", script]).output().unwrap()).expect(0).stdout
+    }
+
     pub(crate) fn crash_host(&self) {
         kill(self.host_pid());
     }
@@ -299,4 +304,10 @@ pub(crate) fn send(pid: i32, signal: Signal) {
 pub(crate) fn kill(pid: i32) {
     send(pid, Signal::KILL);
     eventually("the process to die", || !is_alive(pid));
+}
+
+/// A number in the status of a process.
+pub(crate) fn figure(pid: i32, name: &str) -> Option<usize> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
 }

@@ -214,7 +214,7 @@ impl Drop for Turn {
 
 #[cfg(test)]
 mod tests {
-    use futures::StreamExt;
+    use futures::{FutureExt, StreamExt};
 
     use super::*;
 
@@ -273,14 +273,16 @@ mod tests {
         assert!((4..=6).contains(&served), "{served}");
     }
 
-    #[test]
-    fn a_full_namespace_holds_nobody_else_up_and_a_raised_limit_admits_at_once() {
+    #[tokio::test]
+    async fn a_full_namespace_holds_nobody_else_up_and_a_raised_limit_admits_at_once() {
         let turns = under("{concurrentRuns: 3, default: {concurrentRuns: 2}}");
         let mut line =
             [("a", 1), ("a", 2), ("a", 3), ("b", 1), ("b", 2)].map(|(it, number)| arrive(&turns, it, number));
         assert_eq!(at_work(&mut line), ["a-1", "a-2", "b-1"]);
         assert!(line[2].explain().ends_with("to 2 in the namespace `a` and 3 in all"));
+        let mut calls = Box::pin(line[2].calls());
         turns.set_limits(&Arc::default());
+        assert_eq!(calls.next().now_or_never(), Some(Some(())));
         assert_eq!(at_work(&mut line).len(), 5);
     }
 

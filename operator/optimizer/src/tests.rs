@@ -48,12 +48,14 @@ fn an_edit_has_no_word_for_any_other_setting() {
     for (key, _) in
         keys(schemars::schema_for!(agentflow_crds::Node)).iter().filter(|it| !allowed.contains(&&**it.0))
     {
-        assert_refused(edited(&json!({}), true, &[&format!("nodes: [{{id: plan, {key}: 1}}]")]), key);
+        let answer = format!("nodes: [{{id: plan, {key}: 1}}]");
+        assert_refused(edited(&json!({}), true, &[&answer]), &format!("{key}: unknown key"));
     }
     for (key, _) in
         keys(schemars::schema_for!(agentflow_crds::PipelineSpec)).iter().filter(|it| it.0 != "nodes")
     {
-        assert_refused(edited(&json!({}), true, &[&format!("{{nodes: [], {key}: 1}}")]), key);
+        let answer = format!("{{nodes: [], {key}: 1}}");
+        assert_refused(edited(&json!({}), true, &[&answer]), &format!("{key}: unknown key"));
     }
 }
 

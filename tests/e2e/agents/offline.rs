@@ -54,6 +54,15 @@ pub(crate) fn skip(reason: &str) {
     std::io::stderr().write_all(format!("SKIPPED {}: {reason}\n", test_name()).as_bytes()).unwrap();
 }
 
+/// A path below `target/tools` that `hack/tools GROUP` installs. Without it the test is skipped.
+pub(crate) fn installed(group: &str, path: &str) -> Option<std::path::PathBuf> {
+    let path = crate::support::repo_root().join("target/tools").join(path);
+    if !path.exists() {
+        skip(&format!("{} is missing; `hack/tools {group}` installs it", path.display()));
+    }
+    path.exists().then_some(path)
+}
+
 fn test_name() -> String {
     std::thread::current().name().unwrap().into()
 }

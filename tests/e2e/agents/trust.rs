@@ -145,7 +145,7 @@ fn a_checkout_configures_nothing() {
         plant(&origin, ran.path(), &elsewhere.origin);
         let commit =
             "cd origin; git init; git add -f .; git -c user.name=A -c user.email=a@example.com commit -m a";
-        Done::from(rig.lab.program("sh").args(["-ec", commit]).output().unwrap()).expect(0);
+        rig.lab.bash(commit);
 
         let fields =
             json!({"dependsOn": ["prepare"], "prompt": PROMPT, "tools": "read_write", "skills": ["claudes"]});

@@ -132,7 +132,7 @@ fn a_stream_reaches_its_caller_while_the_provider_is_still_writing() {
 
 #[test]
 fn a_fan_out_of_128_meets_a_rate_limit_by_waiting() {
-    // Each window serves 16 calls, and ends with the next that it refuses.
+    // Of every 40 calls, it serves the first 16.
     let calls = AtomicUsize::new(0);
     let server = ModelServer::start(move |_| match calls.fetch_add(1, SeqCst) % 40 {
         ..16 => Reply::Text("done".into()),

@@ -8,7 +8,7 @@ use super::leftovers::Inventory;
 use super::{processes, setting};
 use crate::conformance::{budgets, pipeline};
 use crate::model_server::{ModelServer, Reply};
-use crate::support::{Lab, eventually};
+use crate::support::{Lab, eventually, figure};
 
 /// What the allocator and the pools of threads and connections may have kept of a busier moment.
 const SPARE: Usage =
@@ -25,11 +25,6 @@ struct Usage {
     sockets: usize,
     threads: usize,
     children: usize,
-}
-
-fn figure(pid: i32, name: &str) -> Option<usize> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
 }
 
 impl Usage {

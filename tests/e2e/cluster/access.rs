@@ -128,7 +128,8 @@ fn knowing_the_id_of_anothers_run_does_not_open_it() {
     // Nor does an object of one's own that claims to have that run.
     let claim = json!({"status": {"run": their_run}});
     lab.try_kubectl(&format!("patch pipeline/test --subresource status --type merge -p {claim} {editor}"))
-        .expect(1);
+        .expect(1)
+        .says(&["forbidden"]);
 }
 
 #[test]

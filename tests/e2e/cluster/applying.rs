@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::conformance::{pipeline, true_conditions};
 use crate::support::{Done, Feed, Lab, assert_has, eventually, repo_root};
 
-fn one_node(prompt: &str) -> Value {
+pub(super) fn one_node(prompt: &str) -> Value {
     json!({"nodes": [{"id": "a", "prompt": prompt}]})
 }
 

@@ -6,10 +6,7 @@ use super::installation::{replace_operator, state_dir};
 use crate::aws::{Cloud, KEY_ID, SECRET, assert_failed};
 use crate::sshd::{Sshd, USER};
 use crate::support::{Lab, assert_has, eventually, is_alive, kill};
-
-fn secret(name: &str, keys: &Value) -> Value {
-    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": keys})
-}
+use crate::verbs::secret;
 
 fn cloud(lab: &Lab) -> Cloud {
     let cloud = Cloud::start(lab);

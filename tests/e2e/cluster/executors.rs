@@ -2,12 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::BUSYBOX;
 use super::installation::{lab_dir, with_values};
 use super::tenant::WORKERS;
 use crate::conformance::pipeline;
 use crate::support::{Done, Lab, eventually};
-
-const IMAGE: &str = "lab.local/busybox:1";
 
 fn docker(lab: &Lab, line: &str) -> String {
     let mut client = lab.bounded("docker", line);
@@ -16,7 +15,7 @@ fn docker(lab: &Lab, line: &str) -> String {
 }
 
 fn target() -> Value {
-    json!({"kind": "docker", "image": IMAGE, "entrypoint": "env", "networkPolicy": {"mode": "gateway"}})
+    json!({"kind": "docker", "image": BUSYBOX, "entrypoint": "env", "networkPolicy": {"mode": "gateway"}})
 }
 
 #[test]

@@ -2,16 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::applying::one_node;
 use crate::conformance::{pipeline, true_conditions};
 use crate::gitops::health;
 use crate::support::{Done, Lab, assert_has, eventually, gate, repo_root};
 
 const PROMPT: &str =
     "{% for n in [1, 2] %}\n\techo {{ n }} {{ '{{ .Values }} <no value> é' }}  \n{% endfor %}\n\n";
-
-fn one_node(prompt: &str) -> Value {
-    json!({"nodes": [{"id": "a", "prompt": prompt}]})
-}
 
 fn with(mut spec: Value, field: &str, value: Value) -> Value {
     spec[field] = value;

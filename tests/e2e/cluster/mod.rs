@@ -26,7 +26,7 @@ mod workers;
 mod writes;
 
 pub(crate) use installation::{mending, state_dir};
-pub(crate) use tenant::{Tenant, WORK_CLAIM};
+pub(crate) use tenant::{BUSYBOX, Tenant, WORK_CLAIM, WORKERS};
 
 mod conformance {
     crate::conformance::suite!(lab: in_cluster, ignored: true);

@@ -62,7 +62,11 @@ fn a_unit_speaks_only_for_its_own_namespace_and_an_orphan_never_runs() {
     pass("heard");
     lab.write("go", "");
     assert_eq!(lab.completed_nodes()["a"]["status"], "completed");
-    assert_eq!(lab.get(&format!("unit/orphan-1 -n {other}"))["status"]["run"], Value::Null);
+    let orphan = lab.get(&format!("unit/orphan-1 -n {other}"))["status"].take();
+    assert_eq!(
+        ["phase", "reason", "run"].map(|it| &orphan[it]),
+        [&json!("Pending"), &Value::Null, &Value::Null]
+    );
 }
 
 #[test]
@@ -70,9 +74,7 @@ fn a_unit_speaks_only_for_its_own_namespace_and_an_orphan_never_runs() {
 fn stopping_a_unit_outlasts_the_operators_absence() {
     let lab = Lab::alone_in_cluster();
     lab.start(json!({"nodes": [{"id": "a", "prompt": "sleep 600"}]}));
-    eventually("a running Unit", || {
-        lab.list("units").first().is_some_and(|unit| unit["status"]["phase"] == "Running")
-    });
+    lab.unit_in("Running", "a");
     let mut stop = None;
     without_operator(&lab, || {
         stop = Some(
@@ -90,7 +92,7 @@ fn workers_that_lose_the_operators_address_show_in_the_status_and_find_it_by_nam
     let lab = Lab::alone_in_cluster();
     let prompt = format!("echo x >> ran; {}", gate("go"));
     // In an image without glibc, the resolver is the one that we bring.
-    let busybox = json!({"kind": "pod", "image": "lab.local/busybox:1"});
+    let busybox = json!({"kind": "pod", "image": super::BUSYBOX});
     lab.start_here(
         json!({"nodes": [{"id": "a", "prompt": prompt}, {"id": "b", "prompt": prompt, "target": busybox}]}),
     );

@@ -13,7 +13,8 @@ use crate::support::{Done, Lab, eventually, with_stdin};
 
 /// The claim on the lab's working directory.
 pub(crate) const WORK_CLAIM: &str = "work";
-pub(super) const WORKERS: &str = "app.kubernetes.io/component=worker";
+pub(crate) const BUSYBOX: &str = "lab.local/busybox:1";
+pub(crate) const WORKERS: &str = "app.kubernetes.io/component=worker";
 
 static CLUSTER: RwLock<()> = RwLock::new(());
 static TENANTS: AtomicU32 = AtomicU32::new(0);

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
+use super::BUSYBOX;
 use crate::conformance::true_conditions;
 use crate::git_server::GitServer;
 use crate::support::{Lab, assert_has, eventually};
-
-const BUSYBOX: &str = "lab.local/busybox:1";
 
 #[test]
 #[ignore = "needs hack/cluster"]

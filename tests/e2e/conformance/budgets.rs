@@ -107,10 +107,7 @@ pub(crate) fn a_key_reaches_only_the_provider_and_a_token_dies_with_its_attempt(
         None => Reply::Text("fine".into()),
     });
     let data = json!({"MODEL_KEY": format!("{KEY}\n"), "OPENAI_API_KEY": KEY, "OTHER": "kept"});
-    let secret =
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": data});
-    lab.write("secret.json", secret.to_string());
-    lab.verb("apply -f secret.json");
+    lab.store_secret("keys", &data);
     let calls = format!(
         "{CALLER}\nassert call()[0] == 200\nopen('token', 'w').write(os.environ['OPENAI_API_KEY'])\nprint(*call(user='u'))"
     );

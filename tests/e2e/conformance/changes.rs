@@ -6,7 +6,7 @@ use crate::flows::{agent, calls, flow, say};
 use crate::forge::{Forge, REPOSITORY, pull_request, webhook};
 use crate::git_server::GitServer;
 use crate::model_server::ModelServer;
-use crate::support::{Lab, assert_has, gate, kill};
+use crate::support::{Lab, assert_has, gate};
 
 fn review(changed: &Value, script: &str) -> Value {
     json!([
@@ -114,7 +114,7 @@ fn the_list_is_made_once_and_outlasts_the_host() {
 
     lab.verb("retry pipeline/test");
     lab.first_line_of("each_0");
-    kill(lab.host_pid());
+    lab.crash_host();
     lab.write("origin/go", "");
     assert_eq!(lab.completed_nodes()["all"]["output"], "all b+c");
 }

@@ -20,12 +20,9 @@ fn nodes_of(lab: &Lab, name: &str) -> Value {
 
 /// The status of an object whose message holds `question`.
 pub(crate) fn asking(lab: &Lab, object: &str, question: &str) -> Value {
-    let mut status = Value::Null;
-    eventually(question, || {
-        status = lab.get(object)["status"].take();
+    lab.status_of_when(object, question, |status| {
         status["message"].as_str().is_some_and(|it| it.contains(question))
-    });
-    status
+    })
 }
 
 pub(crate) fn the_examples_list_tolerate_call_ask_and_steer(lab: &Lab) {

@@ -9,8 +9,11 @@ pub(crate) fn edits_stay_private_pass_to_later_nodes_and_come_out_as_one_patch(l
     let server = GitServer::start(lab);
     lab.bash("cd origin; seq 20 >src/lines; seq 50 >old; echo x >gone");
     server.commit("one");
-    let own_pod =
-        if lab.tenant.is_some() { json!({"kind": "pod", "image": "lab.local/busybox:1"}) } else { json!({}) };
+    let own_pod = if lab.tenant.is_some() {
+        json!({"kind": "pod", "image": crate::cluster::BUSYBOX})
+    } else {
+        json!({})
+    };
     let after = |id: &str, sources: &[&str], prompt: &str| json!({"id": id, "dependsOn": sources, "startFrom": sources, "prompt": prompt});
     let mut right = after(
         "right",

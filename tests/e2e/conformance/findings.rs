@@ -92,7 +92,7 @@ pub(crate) fn a_node_that_has_not_reviewed_a_file_loses_no_finding_and_passes_no
     let server = ModelServer::start_for(lab, |request| {
         let flaw = json!({"file_path": "a.py", "line_range": [1, 1], "summary": "Weak", "severity": "low",
             "evidence": {"rationale": "It is."}});
-        let mark = ("assets_mark", json!({"kind": "code:file", "depth": "reviewed", "paths": ["a.py"]}));
+        let mark = crate::flows::mark("a.py");
         match request.turn() {
             0 => calls([("read_file", json!({"path": "a.py"}))]),
             1 if request.mentions("md5(") => calls([("findings_report", flaw), mark]),

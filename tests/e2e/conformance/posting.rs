@@ -65,13 +65,6 @@ pub(crate) fn commit(digit: char) -> String {
 }
 
 impl Lab {
-    pub(crate) fn store_secret(&self, name: &str, keys: &Value) {
-        let secret =
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": keys});
-        self.write("secret.json", secret.to_string());
-        self.verb("apply -f secret.json");
-    }
-
     /// Starts a run that is about this commit of the stand-in's pull request.
     pub(crate) fn start_for_commit(&self, spec: &Value, commit: &str) {
         let mut object = pipeline("test", self.here(spec.clone()));

@@ -23,10 +23,9 @@ pub(crate) fn a_secret_reaches_a_host_that_gets_files_skills_and_a_metered_model
     });
     let target = json!({"kind": "ssh", "host": sshd.address, "port": sshd.port, "username": USER,
         "secretRef": {"name": "ssh"}, "remoteWorkdir": "a b/$(touch x)'"});
-    let key = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "model"}, "stringData": {"MODEL_KEY": KEY}});
-    lab.write("key.json", key.to_string());
+    lab.store_secret("model", &json!({"MODEL_KEY": KEY}));
     lab.write("ssh.json", sshd.secret().to_string());
-    lab.verb("apply -f key.json -f ssh.json");
+    lab.verb("apply -f ssh.json");
     lab.start(json!({"workspace": {}, "nodes": [
         {"id": "here", "prompt": "echo 'a note' >note; mkdir .venv; echo 'Be brief.' >.venv/skill.md; echo words"},
         {"id": "send", "agent": "sync", "prompt": "full", "dependsOn": ["here"], "target": target,

@@ -8,10 +8,7 @@ use crate::support::Lab;
 /// A workspace on the server's private repository, whose Secret holds `password`.
 fn private(lab: &Lab, server: &GitServer, reference: &str, password: &str) -> Value {
     let data = json!({"username": USERNAME, "password": password});
-    let secret =
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "git"}, "stringData": data});
-    lab.write("secret.json", secret.to_string());
-    lab.verb("apply -f secret.json");
+    lab.store_secret("git", &data);
     json!({"git": {"url": server.private_url(), "ref": reference, "secretRef": {"name": "git"}}})
 }
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::fleets::run_a_fleet;
-use crate::agents::offline::{offline, skip};
+use crate::agents::offline::{installed, offline};
 use crate::conformance::pipeline;
-use crate::support::{Done, Lab, PROGRAM, assert_has, repo_root};
+use crate::support::{Done, Lab, PROGRAM, assert_has};
 
 /// Most generated names would find nothing, so these lead to a run that has some of everything.
 const SCHEMATHESIS: &str = r#"
@@ -61,12 +61,7 @@ asyncio.run(main())
 "#;
 
 fn tool(name: &str) -> Option<PathBuf> {
-    let tools = repo_root().join("target/tools/api");
-    let is_installed = tools.join("installed").exists();
-    if !is_installed {
-        skip("Schemathesis and the client of MCP are missing; `hack/tools api` installs them");
-    }
-    is_installed.then(|| tools.join("bin").join(name))
+    Some(installed("api", "api/installed")?.with_file_name("bin").join(name))
 }
 
 #[test]

@@ -100,10 +100,8 @@ fn a_fleet_shows_its_rounds_messages_findings_and_spend() {
             "{filter}"
         );
     }
-    assert_eq!(
-        get(&format!("messages?participant=lead&until={}", messages[0]["at"].as_str().unwrap()))["total"],
-        1
-    );
+    assert_eq!(column(&get("messages?participant=lead")["items"], "kind"), json!(["directive", "operator"]));
+    assert_eq!(get(&format!("messages?until={}", messages[0]["at"].as_str().unwrap()))["total"], 1);
     let claim = &get("claims")["items"][0];
     assert_eq!((&claim["holder"], &claim["releasedAt"]), (&json!("owl#1"), &owl["endedAt"]));
     assert_eq!(column(&get("participants")["items"], "address"), json!(["lead", "owl#1"]));
@@ -122,6 +120,9 @@ fn a_fleet_shows_its_rounds_messages_findings_and_spend() {
         json!(["name", "covered", "severity"].map(|it| column(&files, it))),
         json!([["a.rs", "b.rs"], [1, 0], ["high", null]])
     );
+    for filter in ["severity=low", "status=dismissed", "search=absent"] {
+        assert_eq!(get(&format!("findings?{filter}"))["count"], 0, "{filter}");
+    }
     let fingerprint = get("findings?severity=high")["items"][0]["fingerprint"].take();
     let one = format!("finding?fingerprint={}", fingerprint.as_str().unwrap());
     let digest = get(&one)["record"]["artifacts"][0]["sha256"].take();

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{card, column};
 use crate::conformance::pipeline;
-use crate::support::{Lab, assert_has, gate, kill, repo_root};
+use crate::support::{Lab, assert_has, gate, repo_root};
 
 const TEST: &str = "pipelines/default/test";
 
@@ -40,7 +40,7 @@ fn a_run_is_pushed_and_picked_up_again_after_the_host_has_died() {
 
     assert_eq!(console.try_get(&format!("{TEST}/retry")).status, 405);
     console.try_post(&format!("{TEST}/retry"), &json!({})).refuses(400, "still running");
-    kill(lab.host_pid());
+    lab.crash_host();
     assert_eq!([events.last().unwrap().0, lists.last().unwrap().0], ["error"; 2]);
     let mut lists = console.try_get("objects/stream?phase=Completed").events();
     let mut events = console.try_get(&format!("{TEST}/stream?after={cursor}")).events();
@@ -179,7 +179,7 @@ fn a_node_with_a_private_copy_shows_its_diff() {
     let console = lab.console("");
     let setup =
         "git init -q && git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first";
-    assert!(lab.program("sh").args(["-c", setup]).status().unwrap().success());
+    lab.bash(setup);
     let node = json!({"id": "edit", "useWorktree": true, "prompt": "echo added > new.txt"});
     console.apply(&pipeline("test", json!({"nodes": [node]})));
     assert_eq!(console.ended(TEST)["phase"], "Completed");

@@ -169,7 +169,7 @@ fn a_child_never_waits_for_the_container_of_a_lead_that_waits_for_it() {
     let child = |name| boxed(name, json!([{"source": name, "target": "/in", "readOnly": true}]));
     let agents = [boxed("lead", json!([])), child("early"), child("late")];
     lab.start_flow(&flow(&server, 1, &agents, &json!({"budget": {"rounds": 1}})));
-    lab.wait_flow();
+    lab.wait_flow().expect(1);
     let requests = server.take_requests();
     assert!(requests.iter().any(|it| it.agent() == "early"));
     assert!(requests.iter().any(|it| json!(it.results()).to_string().contains("could swap it for a link")));

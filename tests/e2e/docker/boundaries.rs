@@ -120,5 +120,6 @@ fn containers_queue_for_memory_and_one_that_can_never_fit_is_refused() {
     let nodes =
         Done::from(command.env("AGENTFLOW_GUEST_MEMORY_MIB", "300").output().unwrap()).json()["nodes"].take();
     assert_eq!(["first", "second"].map(|id| output(&nodes, id)), ["", ""]);
+    assert_eq!(lab.bash("grep -rl 'waiting for memory' $AGENTFLOW_HOME").lines().count(), 1);
     assert_failed(&nodes["huge"], "LaunchFailed", "can never fit: it asks for 301 MiB");
 }

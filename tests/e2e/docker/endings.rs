@@ -138,7 +138,7 @@ fn a_frozen_container_is_removed_by_the_keeper_or_else_by_a_later_host() {
         let frozen = containers(id);
         freeze(&frozen);
         let (keeper, worker) = (process(&lab, "keeper"), process(&lab, "worker"));
-        kill(lab.host_pid());
+        lab.crash_host();
         if !has_keeper {
             kill(keeper);
         }

@@ -1,5 +1,4 @@
-//! Containers that need a root with every capability. Where it lacks one, run these as
-//! `hack/test-vm local --ignored docker::privileged`.
+//! Containers that need a root with every capability. Where it lacks one, `hack/test-vm` runs these.
 
 use std::os::unix::fs::MetadataExt;
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::agents::offline::skip;
+use crate::agents::offline::installed;
 use crate::conformance::findings::{fingerprint, standings};
-use crate::support::{Lab, assert_has, repo_root, with_stdin};
+use crate::support::{Lab, assert_has, with_stdin};
 
 const HOSTILE: [&str; 12] = [
     "@octocat @acme/team (@a), \\@b &#64;c",
@@ -38,12 +38,7 @@ jsonschema.validate(json.load(sys.stdin), schema, format_checker=jsonschema.Form
 ";
 
 fn tools() -> Option<PathBuf> {
-    let tools = repo_root().join("target/tools/findings");
-    let is_installed = tools.join("sarif/installed").exists();
-    if !is_installed {
-        skip("the SARIF schema is missing; `hack/tools findings` installs it");
-    }
-    is_installed.then_some(tools)
+    installed("findings", "findings/sarif/installed").and_then(|_| installed("findings", "findings"))
 }
 
 fn python(lab: &Lab, script: &str, input: &str) -> String {

@@ -152,7 +152,7 @@ fn a_review_of_the_changed_files_follows_git_and_holds_a_pull_request_only_to_it
         let path = body.split_once("Review <").unwrap().1.split_once('>').unwrap().0;
         let flaw = json!({"file_path": path, "line_range": [1, 1], "summary": "Weak", "severity": "high",
             "evidence": {"rationale": "It is."}});
-        let mark = ("assets_mark", json!({"kind": "code:file", "depth": "reviewed", "paths": [path]}));
+        let mark = crate::flows::mark(path);
         match request.turn() {
             0 => calls([("read_file", json!({"path": path}))]),
             1 if request.mentions("hurried") => calls([("findings_report", flaw)]),
@@ -169,13 +169,7 @@ fn a_review_of_the_changed_files_follows_git_and_holds_a_pull_request_only_to_it
     lab.write("test.json", object.to_string());
     let commit = |script: &str| {
         let script = format!("{script}; git add -A; git -c user.name=a -c user.email=a@b commit -qm x");
-        assert!(
-            lab.program("sh")
-                .args(["-ec", &format!("mkdir -p repo; cd repo; {script}")])
-                .status()
-                .unwrap()
-                .success()
-        );
+        lab.bash(&format!("mkdir -p repo; cd repo; {script}"));
     };
     commit("git init -qb main; echo 'sha(a)' > a.py");
     commit(

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{agent, calls, flow, say};
-use crate::agents::offline::skip;
+use super::{agent, calls, flow, mark, say};
+use crate::agents::offline::installed;
 use crate::model_server::ModelServer;
-use crate::support::{Lab, assert_has, repo_root};
+use crate::support::{Lab, assert_has};
 
 /// The results of the last call of the model with this name.
 fn results(server: &ModelServer, model: &str) -> Vec<String> {
@@ -24,7 +24,6 @@ fn quoting(code: &str) -> (&'static str, Value) {
 
 #[test]
 fn made_up_code_an_emptied_file_and_a_filers_own_subagent_count_for_nothing() {
-    let mark = |path| ("assets_mark", json!({"kind": "code:file", "depth": "reviewed", "paths": [path]}));
     let verifier = |kind| ("dispatch", json!({"kind": kind, "name": "judge", "prompt": "Go.", "wait": true}));
     let server = ModelServer::start(move |request| match (request.agent(), request.turn()) {
         ("boss", 0) => calls([
@@ -64,10 +63,8 @@ fn made_up_code_an_emptied_file_and_a_filers_own_subagent_count_for_nothing() {
 
 #[test]
 fn ast_grep_searches_the_scope_and_nothing_else() {
-    let programs = repo_root().join("target/tools/syntax/bin");
-    if !programs.join("ast-grep").exists() {
-        return skip("ast-grep is missing; `hack/tools syntax` installs it");
-    }
+    let Some(program) = installed("syntax", "syntax/bin/ast-grep") else { return };
+    let programs = program.parent().unwrap();
     let search = |pattern, lang| ("ast_grep", json!({"pattern": pattern, "lang": lang}));
     let server = ModelServer::start(move |request| match request.turn() {
         0 => calls([

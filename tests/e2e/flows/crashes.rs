@@ -50,7 +50,7 @@ pub(crate) fn continues_in_the_same_round(lab: &Lab, crash: impl FnOnce()) {
 #[test]
 fn after_a_killed_host_the_run_continues_in_the_same_round() {
     let lab = Lab::new();
-    continues_in_the_same_round(&lab, || kill(lab.host_pid()));
+    continues_in_the_same_round(&lab, || lab.crash_host());
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_lost_lead_resumes_from_its_journal_even_when_the_host_dies_with_it() {
         gate.waiting() == 1 && lab.verb("logs agentiflow/test lead").contains("tool_result")
     });
     let worker = lab.pids("worker")[0];
-    kill(lab.host_pid());
+    lab.crash_host();
     kill(worker);
     lab.wait_flow().expect(0);
     assert_eq!(

@@ -35,7 +35,7 @@ fn plain(names: &[&str]) -> Vec<Value> {
 }
 
 #[test]
-fn dispatch_and_join_answer_in_their_new_and_their_older_shapes() {
+fn dispatch_and_join_answer_each_form_of_their_arguments() {
     let turns = vec![vec![
         start_agent("echo", "first {{ 1 + 1 }}"),
         ("dispatch", json!({"agent": "echo", "prompt": "fail"})),
@@ -162,6 +162,8 @@ fn a_child_has_its_grants_and_its_turns_and_never_more_than_its_parents_mode() {
     );
     assert_eq!((lab.read("allowed").as_str(), lab.work().join("denied").exists()), ("x", false));
     assert_eq!(requests.iter().filter(|request| request.agent() == "writer").count(), 4);
+    let writer = requests.iter().rfind(|request| request.agent() == "writer").unwrap();
+    assert_has(&writer.last_result().to_string(), &["there is no tool `board_directive`"]);
     assert_eq!(lab.flow_nodes()["writer#1"]["reason"], "TurnLimit");
     assert_has(results[1]["output"].as_str().unwrap(), &["the pool has no agent `careful` for you to start"]);
     let careful = requests.iter().find(|request| request.agent() == "careful").unwrap().tools();

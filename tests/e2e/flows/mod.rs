@@ -15,7 +15,7 @@ use agentflow_rehearsal::ToolCall;
 use serde_json::{Value, json};
 
 use crate::model_server::{ModelServer, Reply, Request};
-use crate::support::{Done, Lab, eventually, over};
+use crate::support::{Done, Lab, over};
 
 /// A built-in agent. `more` is laid over it.
 pub(crate) fn agent(name: &str, more: &Value) -> Value {
@@ -121,16 +121,16 @@ impl Lab {
 
     #[track_caller]
     pub(crate) fn flow_status_when(&self, what: &str, test: impl Fn(&Value) -> bool) -> Value {
-        let mut status = Value::Null;
-        eventually(what, || {
-            status = self.flow_status();
-            test(&status)
-        });
-        status
+        self.status_of_when("agentiflow/test", what, test)
     }
 
     #[track_caller]
     pub(crate) fn flow_nodes(&self) -> Value {
         self.try_verb("output agentiflow/test -o json").json()["nodes"].take()
     }
+}
+
+/// The call that marks a file as reviewed.
+pub(crate) fn mark(path: &str) -> (&'static str, Value) {
+    ("assets_mark", json!({"kind": "code:file", "depth": "reviewed", "paths": [path]}))
 }

@@ -33,9 +33,9 @@ fn write_replies(lab: &Lab, starts: usize) {
 }
 
 fn status_when(lab: &Lab, object: &str, field: &str, wanted: &str) -> Value {
-    let status = || lab.get(object)["status"].take();
-    eventually(&format!("{object} to have {field} {wanted}"), || status()[field] == wanted);
-    status()
+    lab.status_of_when(object, &format!("{object} to have {field} {wanted}"), |status| {
+        status[field] == wanted
+    })
 }
 
 /// The name of the child Pipeline with this handle, once it is running.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{agent, calls, flow, say};
+use super::{agent, calls, flow, mark, say};
 use crate::model_server::ModelServer;
 use crate::support::{Lab, assert_has};
 
@@ -13,8 +13,6 @@ fn coverage_is_of_the_real_files_and_tools_and_evidence_stay_inside_the_roots() 
         lab.write(name, format!("first of {name}\nsecond\n"));
     }
     lab.write(".gitignore", "*.log\n");
-    let mark =
-        |path: &str| ("assets_mark", json!({"kind": "code:file", "depth": "reviewed", "paths": [path]}));
     let server = ModelServer::start(move |request| match request.turn() {
         0 => calls([
             ("read_file", json!({"path": "other.rs"})),

@@ -80,7 +80,10 @@ fn journal(bench: &Bench, input: &[u8]) -> Verdict {
 fn a_damaged_journal_or_ledger_is_read_or_named() {
     let bench = Bench::new();
     let files = bench.files.iter().filter(|(name, text)| name.contains(".jsonl") && !text.is_empty());
-    let seeds = files.map(|(name, text)| [name.as_bytes(), b"\n", text].concat()).collect();
+    let seeds: Vec<_> = files.map(|(name, text)| [name.as_bytes(), b"\n", text].concat()).collect();
+    for seed in &seeds {
+        assert_eq!(journal(&bench, seed), Ok("opens".into()));
+    }
     fuzz(seeds, 300, |input| journal(&bench, input));
 }
 

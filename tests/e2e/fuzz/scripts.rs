@@ -45,7 +45,7 @@ fn bash(program: &[u8]) -> Option<(String, String)> {
     let mut bash = Command::new("timeout");
     bash.env_clear().env("PATH", std::env::var_os("PATH")?).stdin(Stdio::null());
     bash.args(["-sKILL", "20", "bash", "-c", setup, "bash"]).arg(String::from_utf8_lossy(program).as_ref());
-    let done = bash.output().ok().filter(|done| done.status.code().is_some_and(|code| code < 124))?;
+    let done = bash.output().ok().filter(|done| done.status.code().is_some_and(|code| code < 128))?;
     Some((String::from_utf8_lossy(&done.stdout).into(), String::from_utf8_lossy(&done.stderr).into()))
 }
 

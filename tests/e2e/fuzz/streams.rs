@@ -153,5 +153,8 @@ fn a_webhook_is_the_same_as_a_form_and_needs_its_signature() {
         format!("X-GitHub-Event: pull_request\n{}", forge::pull_request("opened", 7, &one)),
         format!("X-Gitlab-Event: Merge Request Hook\n{request}"),
     ];
+    for seed in &seeds {
+        assert_eq!(webhook(seed.as_bytes()), Ok(String::new()), "{seed}");
+    }
     fuzz(seeds.map(Vec::from).into(), 300, webhook);
 }

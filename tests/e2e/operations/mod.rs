@@ -49,12 +49,8 @@ impl Lab {
     /// Waits until a Pipeline's status has this value in this field.
     #[track_caller]
     fn await_status(&self, name: &str, field: &str, value: &str) -> Value {
-        let mut status = Value::Null;
-        eventually(&format!("the {field} of {name} to be {value}"), || {
-            status = self.get(&format!("pipeline/{name}"))["status"].take();
-            status[field] == value
-        });
-        status
+        let what = format!("the {field} of {name} to be {value}");
+        self.status_of_when(&format!("pipeline/{name}"), &what, |status| status[field] == value)
     }
 }
 

@@ -6,11 +6,11 @@ use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 
-use crate::agents::offline::skip;
+use crate::agents::offline::installed;
 use crate::conformance::budgets::spec;
 use crate::conformance::pipeline;
 use crate::model_server::{ModelServer, Reply};
-use crate::support::{Done, Lab, eventually, feed_stdin, repo_root, serve};
+use crate::support::{Done, Lab, eventually, feed_stdin, serve};
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 const PARENT: &str = "b7ad6b7169203331";
@@ -55,10 +55,7 @@ fn span<'a>(spans: &'a Value, fields: &Value) -> &'a Value {
 
 #[test]
 fn a_run_is_a_trace_in_the_genai_conventions_without_its_words() {
-    let python = repo_root().join("target/tools/otlp/bin/python");
-    if !python.exists() {
-        return skip("OpenTelemetry's decoder is missing; `hack/tools otlp` installs it");
-    }
+    let Some(python) = installed("otlp", "otlp/bin/python") else { return };
     let (lab, (endpoint, received)) = (Lab::new(), collector());
     let server = ModelServer::start(|request| {
         if request.mentions("fail-now") {

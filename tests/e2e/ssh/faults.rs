@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::on_host;
 use crate::sshd::Sshd;
-use crate::support::{Lab, assert_has, eventually, executable, is_alive, kill, send, with_enough_time};
+use crate::support::{
+    Lab, assert_has, eventually, executable, figure, is_alive, kill, send, with_enough_time,
+};
 
 /// Writes the pids of its shell, of an orphan in a session of its own, and of the worker there.
 const LINGER: &str = "echo $$ $(setsid sleep 600 >&- 2>&- & echo $!) $PPID >pids; sleep 600";
@@ -55,8 +57,7 @@ fn a_host_that_cannot_be_used_is_refused_with_the_cause() {
 }
 
 fn parent(pid: i32) -> i32 {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok()).unwrap()
+    figure(pid, "PPid:").unwrap().try_into().unwrap()
 }
 
 #[track_caller]

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Rig;
-use crate::support::{Done, assert_has, plain};
+use crate::support::{assert_has, plain};
 
 #[test]
 fn a_machine_edits_its_private_copy_and_hands_the_edits_on() {
@@ -11,7 +11,7 @@ fn a_machine_edits_its_private_copy_and_hands_the_edits_on() {
     let lab = &rig.lab;
     lab.write("kept", "1\n");
     let commit = "git init -q; git add kept; git -c user.name=a -c user.email=a@b commit -qm first";
-    Done::from(lab.program("sh").args(["-ec", commit]).output().unwrap()).expect(0);
+    lab.bash(commit);
     let edit = r#"set -e; echo 2 >kept; touch .git/own; ls /agentflow-history/info; grep -c early "$AGENTFLOW_SCRATCHBOARD""#;
     let mut pipeline = plain(&json!([
         {"id": "note", "prompt": "echo SCRATCHBOARD: early"},
@@ -19,11 +19,7 @@ fn a_machine_edits_its_private_copy_and_hands_the_edits_on() {
         {"id": "read", "depends_on": ["edit"], "start_from": ["edit"], "prompt": "cat kept"},
     ]));
     (pipeline["use_worktree"], pipeline["scratchboard"]) = (true.into(), true.into());
-    lab.write("test.json", pipeline.to_string());
-    // An emulated host takes longer than other commands may.
-    let nodes =
-        Done::from(lab.command(&["run", "test.json", "--output", "json"]).output().unwrap()).json()["nodes"]
-            .take();
+    let nodes = lab.run(&pipeline)["nodes"].take();
 
     assert_eq!([&nodes["edit"]["output"], &nodes["read"]["output"]], ["1", "2"], "{nodes:#}");
     assert_has(nodes["edit"]["diff"].as_str().unwrap(), &["-1\n+2"]);

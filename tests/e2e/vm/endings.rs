@@ -77,7 +77,7 @@ fn a_killed_worker_takes_its_machines_along() {
 }
 
 #[test]
-fn the_timeout_counts_from_before_the_boot() {
+fn a_timeout_lets_the_node_have_a_last_word() {
     let rig = with_enough_time(|seconds| {
         let Some(rig) = Rig::new() else { return Some(None) };
         rig.linger(seconds * 2, "203.0.113.4");

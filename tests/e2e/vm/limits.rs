@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Rig, say_skipped};
-use crate::support::{Done, assert_has, plain};
+use crate::support::{Done, assert_has, executable, plain};
 
 impl Rig {
     fn run_with(&self, nodes: &Value, variable: (&str, &str)) -> Done {
@@ -41,8 +41,13 @@ fn a_boot_that_hangs_and_a_node_that_the_kernel_kills_leave_the_console_in_the_l
     let hangs = json!({"id": "hangs", "prompt": "true", "target": hangs});
     let small = rig.target(&json!({"memory_mib": 256}));
     let eats = "echo 1000 > /proc/self/oom_score_adj; exec dd if=/dev/zero of=/dev/null bs=200M count=1";
-    rig.lab.apply(&json!([hangs, {"id": "eats", "prompt": eats, "target": small}]));
+    let silent =
+        json!({"mode": "tap", "host_ip": "203.0.113.6", "host_mask": "255.255.255.255", "dhcp": true});
+    let late = rig.target(&json!({"boot_timeout_seconds": 60, "network_policy": silent}));
+    let late = json!({"id": "late", "prompt": "true", "timeout_seconds": 2, "target": late});
+    rig.lab.apply(&json!([hangs, late, {"id": "eats", "prompt": eats, "target": small}]));
     rig.lab.exec("local wait pipeline/test").expect(1).says(&["`bootTimeoutSeconds` (2) passed", "signal 9"]);
+    assert_eq!(rig.lab.nodes()["late"]["reason"], "Timeout", "the timeout counts from before the boot");
     let logs = rig.lab.exec("local logs pipeline/test eats");
     assert_has(&(logs.stdout + &logs.stderr), &["cloud-hypervisor-console.log", "Out of memory"]);
     rig.assert_nothing_left();
@@ -52,16 +57,17 @@ fn a_boot_that_hangs_and_a_node_that_the_kernel_kills_leave_the_console_in_the_l
 fn a_login_is_copied_only_when_it_is_inherited() {
     let Some(rig) = Rig::new() else { return };
     let login = rig.lab.write("../home/login/auth.json", "{\"dummy\": true}");
-    rig.lab.write(
-        "codex",
-        "#!/bin/sh\ncd ~/.codex && { stat -c %a auth.json; cat auth.json; } > /workspace/$SEEN\n",
-    );
-    Done::from(rig.lab.program("chmod").args(["+x", "codex"]).output().unwrap()).expect(0);
+    let script = "exec >/workspace/$SEEN; echo ran; cd ~/.codex && stat -c %a auth.json && cat auth.json";
+    executable(&rig.lab.work().join("codex"), script);
     let nodes = [("heir", true), ("other", false)].map(|(id, inherits)| {
         let target = rig.target(&json!({"inherit_credentials": inherits, "network_policy": "gateway"}));
         json!({"id": id, "agent": "codex", "auth": "subscription", "executable": "/workspace/codex", "prompt": "Go.", "env": {"SEEN": id}, "target": target})
     });
     let done = rig.run_with(&json!(nodes), ("CODEX_HOME", login.parent().unwrap().to_str().unwrap()));
-    assert_eq!([rig.lab.read("heir"), rig.lab.read("other")], ["600\n{\"dummy\": true}", ""], "{done:?}");
+    assert_eq!(
+        [rig.lab.read("heir"), rig.lab.read("other")],
+        ["ran\n600\n{\"dummy\": true}", "ran\n"],
+        "{done:?}"
+    );
     assert_eq!(rig.found("-name auth.json"), "");
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Rig, gate};
 use crate::flows::{agent, calls, finding, flow, say};
 use crate::model_server::{Gate, ModelServer, TOKENS_PER_CALL};
-use crate::support::{Done, assert_has, eventually, executable};
+use crate::support::{Done, assert_has, eventually, executable, figure};
 
 const SECRET: &str = "a-secret-that-only-the-node-sees";
 
@@ -67,7 +67,7 @@ fn a_node_runs_without_privilege_and_sees_only_its_shares() {
 
 #[test]
 fn root_in_the_guest_cannot_write_to_a_read_only_share_and_much_output_passes_in_little_memory() {
-    const MOST_KB: u64 = 100_000;
+    const MOST_KB: usize = 100_000;
     let Some(rig) = Rig::new() else { return };
     let lab = &rig.lab;
     let prompt = "mount -o remount,rw /workspace && ! touch new && ! mknod ~/device b 8 0 \
@@ -78,9 +78,8 @@ fn root_in_the_guest_cannot_write_to_a_read_only_share_and_much_output_passes_in
     rig.await_line("worker");
     let worker = lab.pids("worker")[0];
     for pid in [worker, lab.host_pid()] {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-        let peak = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
-        assert!(peak.parse::<u64>().unwrap() < MOST_KB, "{peak} kB");
+        let peak = figure(pid, "VmHWM:").unwrap();
+        assert!(peak < MOST_KB, "{peak} kB");
     }
     lab.write("done", "");
     lab.ok("local wait pipeline/test");

@@ -1,11 +1,9 @@
 //! Reading resources.
 
-use kube::CustomResourceExt;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{assert_findings, findings, pipeline, resource, spec};
 use crate::manifest::read;
-use crate::{Pipeline, Unit};
 
 fn core(kind: &str, metadata: &str, body: &str) -> String {
     format!("apiVersion: v1\nkind: {kind}\nmetadata: {{{metadata}}}\n{body}\n")
@@ -104,29 +102,4 @@ fn checks_kinds_and_metadata() {
         assert_findings(&findings(text), &[expected]);
     }
     assert_findings(&findings(core("ConfigMap", &format!("name: {long}"), "")), &[]);
-}
-
-fn assert_structural(schema: &Value, path: &str) {
-    let shapes = ["type", "x-kubernetes-int-or-string", "x-kubernetes-preserve-unknown-fields"];
-    assert_eq!(shapes.iter().filter(|key| schema.get(key).is_some()).count(), 1, "{path}: {schema}");
-    assert!(
-        ["default", "anyOf", "oneOf", "allOf"].iter().all(|key| schema.get(key).is_none()),
-        "{path}: {schema}"
-    );
-    let within = ["items", "additionalProperties"].map(|key| Some((key, schema.get(key)?)));
-    let fields = schema["properties"].as_object().into_iter().flatten().map(|(key, it)| (key.as_str(), it));
-    for (key, inner) in within.into_iter().flatten().chain(fields) {
-        assert_structural(inner, &format!("{path}.{key}"));
-    }
-}
-
-#[test]
-fn the_types_make_small_structural_crds() {
-    for crd in [json!(Pipeline::crd()), json!(Unit::crd())] {
-        assert!(crd.to_string().len() < 200 << 10);
-        assert_structural(
-            &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"],
-            "spec",
-        );
-    }
 }

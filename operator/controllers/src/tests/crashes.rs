@@ -6,12 +6,10 @@ use std::sync::Arc;
 use agentflow_crds::Phase;
 use serde_json::{Value, json};
 
-use super::world::World;
+use super::world::{NOTE, World};
 
 /// Fewer than the run's journal lines, statuses, Pods and messages can come to.
 const FEWEST_WRITES: usize = 25;
-
-const NOTE: &str = "echo ${AGENTFLOW_ATTEMPT#*/} >> launched";
 
 /// A retry, a dependency and a node in a Pod of its own.
 fn fixed_nodes() -> Value {
@@ -25,13 +23,7 @@ fn fixed_nodes() -> Value {
 /// Runs `nodes` with one crash. `None` once the run has no such write.
 fn crash_after(nodes: &Value, writes: usize, meanwhile: impl Fn(&World)) -> Option<Arc<World>> {
     let world = World::new(nodes);
-    let crashed = world.control(writes, async { _ = world.status_when(|it| it.phase.is_terminal()).await });
-    meanwhile(&world);
-    // Whatever the last one has shown, the next starts from an older status and must come to the end by itself.
-    let shown = world.statuses().len();
-    world.control(usize::MAX, async {
-        _ = world.status_when(|it| it.phase.is_terminal() && world.statuses().len() > shown).await;
-    });
+    let crashed = world.crash_and_recover(writes, meanwhile);
 
     let (statuses, launched) = (world.statuses(), world.lines("launched"));
     let story = format!("after {writes} writes, {launched:?} and {:#?}", statuses.last());

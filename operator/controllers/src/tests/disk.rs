@@ -1,9 +1,11 @@
 //! A store's directory, and how much of each file would outlast a power cut.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
 
 use super::history::Seen;
 
@@ -12,17 +14,8 @@ use super::history::Seen;
 pub(super) struct Disk(HashMap<u64, u64>);
 
 pub(super) fn files_below(dir: &Path) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-        let kind = entry.file_type().unwrap();
-        if kind.is_dir() {
-            files.extend(files_below(&entry.path()));
-        } else if kind.is_file() {
-            files.push(entry.path());
-        }
-    }
-    files.sort();
-    files
+    let entries = WalkDir::new(dir).sort_by_file_name().into_iter().flatten();
+    entries.filter(|it| it.file_type().is_file()).map(DirEntry::into_path).collect()
 }
 
 impl Disk {

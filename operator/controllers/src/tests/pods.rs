@@ -62,16 +62,7 @@ impl Pods {
     /// Adopts one that exists, as the API server has us do.
     pub(super) fn create(&self, host: &Arc<Host>, worker: &WorkerId, scratch: PathBuf) {
         self.existing.lock().entry(worker.number).or_insert_with(|| {
-            let id = worker.to_string();
-            let config = Config {
-                id,
-                scratch,
-                token: None,
-                commit: None,
-                ephemeral_workspace: false,
-                private_dir: None,
-                ..Config::default()
-            };
+            let config = Config { id: worker.to_string(), scratch, ..Config::default() };
             let phone = Phone(worker.number, host.clone(), self.cut_off.clone());
             let ((power, killed), (life, alive)) = (oneshot::channel(), watch::channel(()));
             let thread = std::thread::spawn(move || {

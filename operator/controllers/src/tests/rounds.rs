@@ -5,12 +5,11 @@ use std::fs;
 use agentflow_crds::Phase;
 use serde_json::json;
 
-use super::world::World;
+use super::world::{NOTE, World};
 
 #[test]
 fn no_round_and_no_attempt_of_the_optimizer_runs_twice() {
-    let note = "echo ${AGENTFLOW_ATTEMPT#*/} >> launched";
-    let edit = json!({"nodes": [{"id": "a", "prompt": note}]}).to_string();
+    let edit = json!({"nodes": [{"id": "a", "prompt": NOTE}]}).to_string();
     let replies = json!({"conversations": [
         {"node": "optimizer#1", "turns": [{"say": "No."}]},
         {"node": "optimizer#2", "prompt": "was refused", "turns": [{"say": edit}]},
@@ -18,17 +17,12 @@ fn no_round_and_no_attempt_of_the_optimizer_runs_twice() {
     let spec = json!({
         "optimizer": "builtin", "nRun": 2, "optimizeNodes": ["a"],
         "agentDefaults": {"builtin": {"provider": {"name": "script", "file": "replies.json"}}},
-        "nodes": [{"id": "a", "prompt": format!("{note}; false")}],
+        "nodes": [{"id": "a", "prompt": format!("{NOTE}; false")}],
     });
     let crash_after = |writes: &usize| {
         let world = World::of(spec.clone());
         fs::write(world.file("replies.json"), replies.to_string()).unwrap();
-        let crashed =
-            world.control(*writes, async { _ = world.status_when(|it| it.phase.is_terminal()).await });
-        let shown = world.statuses().len();
-        world.control(usize::MAX, async {
-            _ = world.status_when(|it| it.phase.is_terminal() && world.statuses().len() > shown).await;
-        });
+        let crashed = world.crash_and_recover(*writes, |_| {});
         let (run, last) = (world.run(), world.statuses().pop().unwrap());
         assert_eq!(last.phase, Phase::Completed, "after {writes} writes: {last:#?}");
         assert_eq!(world.lines("launched"), ["round#1.a/1", "round#2.a/1"], "after {writes} writes");

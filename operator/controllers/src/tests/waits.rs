@@ -37,7 +37,14 @@ fn a_call_does_not_time_out_under_suspend() {
 fn a_fan_out_waits_a_day_for_the_findings_of_another_run() {
     let world = World::new(&json!([{"id": "a", "prompt": "true", "fanout": {"findings": {"from": "w"}}}]));
     world.control(usize::MAX, async { _ = held_by(&world, Reason::Queued).await });
-    let message = end_after(&world, Duration::from_hours(24)).message.unwrap();
+    *world.host.skipped.lock() += Duration::from_hours(23);
+    let shown = world.statuses().len();
+    world.control(usize::MAX, async {
+        let is_settled = |it: &Status| it.reason == Some(Reason::Queued) || it.phase.is_terminal();
+        let status = world.status_when(|it| is_settled(it) && world.statuses().len() > shown).await;
+        assert_eq!(status.reason, Some(Reason::Queued));
+    });
+    let message = end_after(&world, Duration::from_hours(1)).message.unwrap();
     assert!(message.contains("the run of `w` has not ended in a day"), "{message}");
 }
 

@@ -21,6 +21,9 @@ use super::pods::{Pods, runtime};
 use super::store::{Client, Objects};
 use crate::{Launcher, News, Order};
 
+/// Notes each attempt in the file `launched`.
+pub(super) const NOTE: &str = "echo ${AGENTFLOW_ATTEMPT#*/} >> launched";
+
 /// How late the news of a Pod is: longer than a step takes.
 const LAG: Duration = Duration::from_millis(5);
 /// Only a test that is failing waits this long, also by a clock that it has moved on.
@@ -40,12 +43,23 @@ impl World {
         Self::of(json!({"nodes": nodes}))
     }
 
+    /// Cuts the power after so many `writes`, and has another controller end the run. Returns whether it cut.
+    pub(super) fn crash_and_recover(self: &Arc<Self>, writes: usize, meanwhile: impl Fn(&Self)) -> bool {
+        let crashed = self.control(writes, async { _ = self.status_when(|it| it.phase.is_terminal()).await });
+        meanwhile(self);
+        // Whatever the last one has shown, the next starts from an older status and must come to the end by itself.
+        let shown = self.statuses().len();
+        self.control(usize::MAX, async {
+            _ = self.status_when(|it| it.phase.is_terminal() && self.statuses().len() > shown).await;
+        });
+        crashed
+    }
+
     pub(super) fn of(mut spec: Value) -> Arc<Self> {
         let (dir, objects) = (tempfile::tempdir().unwrap(), Arc::<Objects>::default());
         spec["workingDir"] = json!(dir.path());
         spec["nodeDefaults"] = json!({"agent": "shell", "retryBackoffSeconds": 0});
-        let note = "echo ${AGENTFLOW_ATTEMPT#*/} >> launched";
-        let nodes = json!([{"id": "each", "agent": "shell", "prompt": note, "fanout": {"items": "[1]"}}]);
+        let nodes = json!([{"id": "each", "agent": "shell", "prompt": NOTE, "fanout": {"items": "[1]"}}]);
         for (name, spec) in [("uid", spec), ("w", json!({"template": true, "nodes": nodes}))] {
             objects.apply(&json!({
                 "apiVersion": "agentflow.dev/v1alpha1",

@@ -45,11 +45,8 @@ fn particular_values_work_in_particular_places() {
 
 #[test]
 fn a_value_is_a_literal_in_a_pattern() {
-    let version = run(Python, &[b"import sys; print(sys.version_info >= (3, 10))".to_vec()], "C");
-    if version.stdout.starts_with(b"True") {
-        let template = "match 'x' + §:\n  case § | '§': print('no')\n  case 'x§': print(§)";
-        assert_outputs(Python, &with_hostile_values(&[(template, "§\n")]), "C");
-    }
+    let template = "match 'x' + §:\n  case § | '§': print('no')\n  case 'x§': print(§)";
+    assert_outputs(Python, &with_hostile_values(&[(template, "§\n")]), "C");
 }
 
 #[test]

@@ -93,7 +93,7 @@ fn capacity(is_vm: bool) -> Result<Amount, String> {
 }
 
 /// The tightest limit of the process's control group and those above it, in either version.
-pub(super) fn memory_limit(groups: &str, root: &Path) -> Option<u64> {
+fn memory_limit(groups: &str, root: &Path) -> Option<u64> {
     let places = groups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
         [_, "", group] => Some((root.to_owned(), group, "memory.max")),
         [_, "memory", group] => Some((root.join("memory"), group, "memory.limit_in_bytes")),
@@ -172,5 +172,51 @@ fn is_free(file: &File) -> io::Result<bool> {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),
         Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn need(mib: u64, cpus: u64) -> Need {
+        Need { own: Amount { mib, millicpus: cpus * 1000 }, all: Amount { mib: 100, millicpus: 4000 } }
+    }
+
+    #[tokio::test]
+    async fn the_workers_of_a_store_share_its_memory_and_cpus() {
+        let dir = tempfile::tempdir().unwrap();
+        let [one, other] = [(); 2].map(|()| Room::new(dir.path().into()));
+        fs::write(dir.path().join("guest-dead"), r#"{"mib": 100, "millicpus": 0}"#).unwrap();
+        for second in [need(41, 0), need(0, 2)] {
+            let first = one.take(need(60, 3), || {}).await.unwrap();
+            drop(other.take(need(40, 1), || {}).await.unwrap());
+            let mut waiting = Box::pin(other.take(second, || {}));
+            assert!((&mut waiting).now_or_never().is_none());
+            drop(first);
+            waiting.await.unwrap();
+        }
+        for (need, cause) in [(need(101, 1), "101 MiB of memory"), (need(1, 5), "5 CPUs")] {
+            let refusal = one.take(need, || {}).now_or_never().unwrap().unwrap_err();
+            assert!(refusal.contains("can never fit") && refusal.contains(cause), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn the_tightest_control_group_counts() {
+        let dir = tempfile::tempdir().unwrap();
+        for (file, text) in
+            [("a/memory.max", "700\n"), ("a/b/memory.max", "max\n"), ("memory/memory.limit_in_bytes", "900")]
+        {
+            fs::create_dir_all(dir.path().join(file).parent().unwrap()).unwrap();
+            fs::write(dir.path().join(file), text).unwrap();
+        }
+        let limits =
+            ["0::/a/b", "4:memory:/unseen\n0::/", "0::/"].map(|groups| memory_limit(groups, dir.path()));
+        assert_eq!(limits, [Some(700), Some(900), None]);
     }
 }

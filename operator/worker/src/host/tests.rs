@@ -7,11 +7,9 @@ use std::time::Duration;
 
 use agentflow_crds::flow::Root;
 use agentflow_crds::{Agent, Reason, RepoInstructions};
-use futures::FutureExt;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::capacity::{Amount, memory_limit};
 use super::*;
 use crate::checkout::Git;
 use crate::session::Worker;
@@ -287,29 +285,6 @@ async fn a_file_server_cannot_change_what_is_covered() {
     assert!(site.at("work/data/free").exists() && !site.at("work/data/deep/x").exists());
 }
 
-fn need(mib: u64, cpus: u64) -> Need {
-    Need { own: Amount { mib, millicpus: cpus * 1000 }, all: Amount { mib: 100, millicpus: 4000 } }
-}
-
-#[tokio::test]
-async fn the_workers_of_a_store_share_its_memory_and_cpus() {
-    let dir = tempfile::tempdir().unwrap();
-    let [one, other] = [(); 2].map(|()| Room::new(dir.path().into()));
-    fs::write(dir.path().join("guest-dead"), r#"{"mib": 100, "millicpus": 0}"#).unwrap();
-    for second in [need(41, 0), need(0, 2)] {
-        let first = one.take(need(60, 3), || {}).await.unwrap();
-        drop(other.take(need(40, 1), || {}).await.unwrap());
-        let mut waiting = Box::pin(other.take(second, || {}));
-        assert!((&mut waiting).now_or_never().is_none());
-        drop(first);
-        waiting.await.unwrap();
-    }
-    for (need, cause) in [(need(101, 1), "101 MiB of memory"), (need(1, 5), "5 CPUs")] {
-        let refusal = one.take(need, || {}).now_or_never().unwrap().unwrap_err();
-        assert!(refusal.contains("can never fit") && refusal.contains(cause), "{refusal}");
-    }
-}
-
 #[tokio::test(start_paused = true)]
 async fn waiting_for_room_has_no_timeout_and_can_be_stopped() {
     let site = Site::new();
@@ -322,19 +297,6 @@ async fn waiting_for_room_has_no_timeout_and_can_be_stopped() {
     assert!(tokio::time::timeout(timeout + Duration::from_mins(1), &mut hosted).await.is_err());
     site.cancel.send_replace(Some(Urgency::Graceful));
     assert_eq!(hosted.await.unwrap().failure.unwrap().reason, Reason::Stopped);
-}
-
-#[test]
-fn the_tightest_control_group_counts() {
-    let dir = tempfile::tempdir().unwrap();
-    for (file, text) in
-        [("a/memory.max", "700\n"), ("a/b/memory.max", "max\n"), ("memory/memory.limit_in_bytes", "900")]
-    {
-        fs::create_dir_all(dir.path().join(file).parent().unwrap()).unwrap();
-        fs::write(dir.path().join(file), text).unwrap();
-    }
-    let limits = ["0::/a/b", "4:memory:/unseen\n0::/", "0::/"].map(|groups| memory_limit(groups, dir.path()));
-    assert_eq!(limits, [Some(700), Some(900), None]);
 }
 
 #[tokio::test]

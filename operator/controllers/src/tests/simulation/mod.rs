@@ -138,7 +138,14 @@ fn the_promises_hold_for_every_seed() {
 /// A triggered run ends without its worker's answer, the controller crashes, and the run is retried.
 #[test]
 fn a_retry_after_a_crash_waits_for_the_old_worker_to_go() {
-    Simulation::of(86_566).judge().unwrap();
+    let simulation = Simulation::of(86_566);
+    simulation.judge().unwrap();
+    assert!(simulation.work.objects.iter().any(|it| !it["spec"]["trigger"].is_null()));
+    let transcript = simulation.transcript();
+    let mut lines = transcript.lines();
+    for step in [r#""event":"ended""#, "Crash", "Died", r#""event":"retried""#] {
+        assert!(lines.any(|line| line.contains(step)), "the seed no longer comes to {step}");
+    }
 }
 
 #[test]

@@ -9,13 +9,14 @@ use agentflow_crds::{PipelineSpec, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::ledger::line;
 use crate::record::Entry;
 
 fn files_below(dir: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
-    paths.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
+    let entries = WalkDir::new(dir).sort_by_file_name().into_iter().flatten();
+    entries.filter(|it| it.file_type().is_file()).map(DirEntry::into_path).collect()
 }
 
 /// The lines of each fixture whose path holds `part`.

@@ -4,8 +4,9 @@ mod members;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use agentflow_crds::Dialect;
+use agentflow_crds::{Agent, Dialect};
 use agentflow_link::fleet::{Answer, Ask, Member, Request};
 use agentflow_link::{
     Access, AttemptId, Frame, Launch, Outcome, Reader, Reply, Stream, ToHub, ToWorker, Writer,
@@ -91,27 +92,18 @@ impl Hub {
         let resume = (self.id.attempt > 1).then(|| "earlier".to_owned());
         let [stdout, ..] = std::mem::take(&mut self.streams);
         self.send(ToWorker::File { path: "earlier".into(), last: true }, stdout).await;
-        let task = json!({
-            "agent": "builtin", "tools": "read_write", "timeoutSeconds": 600, "target": {}, "capture": "final",
-            "env": {}, "envFrom": [], "mcps": [], "skills": [], "extraArgs": [], "repoInstructionsMode": "ignore",
-            "successCriteria": [], "onFailureRestart": [], "retries": 0, "retryBackoffStrategy": "linear",
-            "retryBackoffSeconds": 1, "retryBackoffMaxSeconds": 1,
-        });
-        let launch = Launch {
+        let mut launch = Launch {
             id: self.id.clone(),
-            task: serde_json::from_value(task).unwrap(),
             working_dir: self.dir.path().join("work").to_str().unwrap().into(),
-            env_from: [].into(),
-            reach: None,
-            has_guests: false,
-            foreseen_sources: Vec::new(),
-            guest: None,
-            remote: None,
-            trusted: true,
             access: Some(Access { dialect: Dialect::Messages, context_window: None, output_limit: 1000 }),
             resume,
             member: Some(member),
+            ..crate::guest::tests::launch(&json!({}))
         };
+        let task = Arc::make_mut(&mut launch.task);
+        task.agent = Agent::Builtin;
+        task.env.clear();
+        task.success_criteria.clear();
         self.send(ToWorker::Launch(launch.into()), prompt.into()).await;
     }
 

@@ -158,6 +158,9 @@ fn no_archive_reaches_outside() {
         (names, fs::read(&file).unwrap(), links, fs::metadata(&dir).unwrap().permissions())
     };
     let before = state();
+    // A refusal below is thus the entry's, and not the links'.
+    bench.convert(&saved(&links, &tar(&[(Regular, "plain", b"x")]))).unwrap();
+    fs::remove_dir_all(bench.path("out")).unwrap();
     for entry in entries {
         let made = bench.convert(&saved(&links, &tar(&[entry])));
         assert_eq!(state(), before, "{}", entry.1);

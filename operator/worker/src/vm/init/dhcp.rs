@@ -182,7 +182,8 @@ mod tests {
         let refuse = async {
             let (len, peer) = server.recv_from(&mut buffer).await.unwrap();
             let packet = DhcpPacket::new_checked(&buffer[..len]).unwrap();
-            let refusal = DhcpRepr { message_type: Kind::Nak, ..DhcpRepr::parse(&packet).unwrap() };
+            let asked = DhcpRepr::parse(&packet).unwrap();
+            let refusal = DhcpRepr { message_type: Kind::Nak, your_ip: asked.client_ip, ..asked };
             server.send_to(&encode(&refusal).unwrap(), peer).await.unwrap();
         };
         assert_eq!(tokio::join!(client.extend(lease(20).ip), refuse).0, None);
@@ -204,7 +205,7 @@ mod tests {
                     your_ip: ip,
                     router: Some(router),
                     server_identifier: Some(router),
-                    subnet_mask: Some(Ipv4Addr::new(255, 255, 240, 0)),
+                    subnet_mask: takes_offer.then_some(Ipv4Addr::new(255, 255, 240, 0)),
                     ..asked
                 };
                 let (transaction_id, your_ip) = (!reply.transaction_id, router);

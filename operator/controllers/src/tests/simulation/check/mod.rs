@@ -1,4 +1,4 @@
-//! Holds a history to the design's seven promises.
+//! Holds a history to the seven promises in docs/architecture.md.
 //!
 //! It goes by what workers, the provider and the store saw, and by the files as plain JSON. It uses neither planner nor hub.
 
